@@ -7,11 +7,11 @@
 
 #include "quadnet/backend/concept.hpp"
 #include "quadnet/backend/cpu/cross_product.hpp"
-#include "quadnet/backend/cpu/dense_forward.hpp"
 #include "quadnet/backend/cpu/host_rows.hpp"
 #include "quadnet/backend/cpu/listed.hpp"
 #include "quadnet/backend/cpu/row_descent.hpp"
 #include "quadnet/backend/cpu/summary.hpp"
+#include "quadnet/backend/cpu/tiled_pairs.hpp"
 
 namespace quadnet {
 
@@ -73,7 +73,7 @@ class CpuBackend : public detail::HostRows {
                const Epoch& epoch, const Eigen::VectorXd& start_gradient, Vector& change) const;
 
  private:
-  static constexpr double dense_share = 0.25;
+  static constexpr double dense_share = 0.4;
 
   static bool in_floats(Precision precision) {
     return std::is_same_v<T, float> && precision == Precision::search;
@@ -116,7 +116,8 @@ Eigen::VectorXd CpuBackend<T>::sums(Precision precision, const Vector& v,
                                     std::span<const Pair> pairs) const {
   if (detail::fills_its_panel(pairs, dense_share)) return detail::swept(*this, precision, v, pairs);
   return in(precision,
-            [&]<class S>(S) { return detail::listed_sums<S>(columns_, v, pairs, machine()); });
+            [&]<class S>(S) {
+ return detail::TiledPairs::suits(columns_, pairs) ? detail::TiledPairs(columns_, pairs, machine()).sums<S>(v) : detail::listed_sums<S>(columns_, v, pairs, machine()); });
 }
 
 template <std::floating_point T>
@@ -138,8 +139,8 @@ template <std::floating_point T>
 void CpuBackend<T>::forward(Precision precision, std::span<const Pair> pairs,
                             const Eigen::VectorXd& values, Vector& out) const {
   in(precision, [&]<class S>(S) {
-    if (detail::fills_its_panel(pairs, dense_share)) {
-      detail::DenseForward<S>(columns_, pairs, values.data()).compute(machine(), out);
+    if (detail::TiledPairs::suits(columns_, pairs)) {
+      detail::TiledPairs(columns_, pairs, machine()).forward<S>(values.data(), out);
     } else {
       detail::listed_forward<S>(columns_, pairs, values.data(), machine(), out);
     }

@@ -14,7 +14,7 @@ inline constexpr double listed_nanoseconds = 0.08;
 /// `each` sums for `count` terms. add(W{}, block, v, first, end, out) adds one block's share for
 /// the terms in [first, end).
 template <class T, class Add>
-Eigen::MatrixXd sum_over_blocks(const StandardColumns& source, const Eigen::VectorXd& v, Index each,
+Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::VectorXd& v, Index each,
                                 Index count, const Machine& machine, const Add& add) {
   const Index tasks = task_count(listed_nanoseconds * real(source.rows()) * real(count), 16);
   const Split chunks = Split::into(source.blocks<T>(), tasks);
@@ -24,7 +24,7 @@ Eigen::MatrixXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
     const Index chunk = task / slices.count;
     const Index slice = task % slices.count;
     vectorized(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
-      BlockArray<T> weights;
+      BlockArray<T> weights{};
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);
         load_rows<W>(v.data(), block, weights.data());
@@ -35,7 +35,7 @@ Eigen::MatrixXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
   });
   for (Index i = partial.size() - 1; i >= each * count; --i)
     partial(i - each * count) += partial(i);
-  return Eigen::Map<const Eigen::MatrixXd>(partial.data(), each, count);
+  return to_eigen({partial.data(), static_cast<std::size_t>(each * count)});
 }
 
 /// out[c] += left . u_k for `Count` pairs.
@@ -85,7 +85,7 @@ Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd
       for (; t < last; ++t) add_dots<P, 1>(source, block, left.data(), &pairs[t], out + t);
     }
   };
-  return sum_over_blocks<T>(source, v, 1, std::ssize(pairs), machine, add).transpose();
+  return sum_over_blocks<T>(source, v, 1, std::ssize(pairs), machine, add);
 }
 
 inline Moments listed_moments(const StandardColumns& source, const Eigen::VectorXd& v,
@@ -111,7 +111,11 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
       out[2 * t + 1] += (squares[0] + squares[1]).sum() * scale * scale;
     }
   };
-  return sum_over_blocks<double>(source, v, 2, std::ssize(columns), machine, add);
+  const Index count = std::ssize(columns);
+  const Eigen::VectorXd sums = sum_over_blocks<double>(source, v, 2, count, machine, add);
+  Moments moments(2, count);
+  std::copy_n(sums.data(), sums.size(), moments.data());
+  return moments;
 }
 
 /// partners += the sum of value * u_k over `Count` pairs.
@@ -137,16 +141,16 @@ QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const Row
 
 /// Calls write(W{}, block, out) for each block, with `out` all zeros, and collects the rows.
 template <class T, class Write>
-void write_blocks(const StandardColumns& source, double nanoseconds, const Machine& machine,
+void write_blocks(const StandardColumns& source, Index terms, const Machine& machine,
                   Eigen::VectorXd& out, const Write& write) {
   out.resize(source.rows());
-  const Split chunks = Split::into(source.blocks<T>(), task_count(nanoseconds));
+  const Split chunks = Split::into(source.blocks<T>(), task_count(listed_nanoseconds * real(source.rows()) * real(terms)));
   parallel_for(chunks.count, machine.threads, [&](Index chunk) {
     vectorized(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> rows;
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);
-        std::fill_n(rows.data(), round_up(block.padded, 4 * row_unit), T{0});
+        std::fill_n(rows.data(), round_up(block.padded, 8 * row_unit), T{0});
         write(width, block, rows.data());
         store_rows<W>(rows.data(), block, out.data());
       }
@@ -177,8 +181,7 @@ void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
       }
     }
   };
-  write_blocks<T>(source, listed_nanoseconds * real(source.rows()) * real(count), machine, out,
-                  write);
+  write_blocks<T>(source, count, machine, out, write);
 }
 
 }  // namespace quadnet::detail

@@ -1,0 +1,160 @@
+// Sums and forward products of a long list of pairs, in which each feature occurs many times.
+//
+// A term costs one load for each multiply-add, so it matters where the load comes from. Rows are
+// taken a strip of eight vectors at a time, and the pairs are regrouped by their second feature
+// into tiles whose strips stay in L1. A run of pairs that share j keeps u_j in registers.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "quadnet/backend/cpu/listed.hpp"
+
+namespace quadnet::detail {
+
+class TiledPairs {
+ public:
+  /// Whether regrouping and copying the strips pays.
+  static bool suits(const StandardColumns& source, std::span<const Pair> pairs) {
+    return source.rows() >= 512 && std::ssize(pairs) >= 6 * source.size();
+  }
+
+  TiledPairs(const StandardColumns& source, std::span<const Pair> pairs, const Machine& machine)
+      : source_(source), machine_(machine), terms_(pairs.size()) {
+    std::vector<std::int32_t> slot(source.size());
+    for (const auto& [j, k] : pairs) slot[j] = slot[k] = 1;
+    for (std::int32_t j = 0; j < source.size(); ++j) {
+      if (slot[j] == 0) continue;
+      slot[j] = static_cast<std::int32_t>(features_.size());
+      features_.push_back(j);
+    }
+    const Index tiles = ceil_div(std::ssize(features_), machine.set == InstructionSet::avx512 ? 56 : 70);
+    const auto width = static_cast<std::int32_t>(ceil_div(std::ssize(features_), tiles));
+    std::vector<std::int32_t> next(tiles + 1);
+    for (const Pair pair : pairs) ++next[slot[pair.k] / width + 1];
+    for (Index tile = 1; tile < tiles; ++tile) next[tile] += next[tile - 1];
+    for (std::int32_t t = 0; t < size(); ++t) {
+      const auto [j, k] = pairs[t];
+      terms_[next[slot[k] / width]++] = {slot[j], slot[k], t};
+    }
+    for (std::int32_t t = size(); t-- > 0;) {
+      const bool last = t + 1 == size() || terms_[t + 1].j != terms_[t].j;
+      terms_[t].end_of_run = last ? t + 1 : terms_[t + 1].end_of_run;
+    }
+  }
+
+  template <class T>
+  [[nodiscard]] Eigen::VectorXd sums(const Eigen::VectorXd& v) const {
+    const auto add = [&]<class W>(W, const RowBlock& block, const T* weights, Index first,
+                                  Index end, double* out) QUADNET_KERNEL {
+      using P = PackOf<W, T>;
+      const Buffer<T> partial((end - first) * P::size);
+      std::fill_n(partial.data(), partial.size(), T{0});
+      for_each_strip<P>(block, [&](const T* strip, Index row) QUADNET_KERNEL {
+        add_sums_of<P>(strip, weights + row, first, end, partial.data());
+      });
+      for (Index t = first; t < end; ++t) {
+        out[terms_[t].place] += P::load(partial.data() + (t - first) * P::size).sum();
+      }
+    };
+    return sum_over_blocks<T>(source_, v, 1, size(), machine_, add);
+  }
+
+  template <class T>
+  void forward(const double* values, Eigen::VectorXd& out) const {
+    std::vector<T> ordered(size());
+    for (Index t = 0; t < size(); ++t) ordered[t] = static_cast<T>(values[terms_[t].place]);
+    const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
+      using P = PackOf<W, T>;
+      for_each_strip<P>(block, [&](const T* strip, Index row) QUADNET_KERNEL {
+        add_forward<P>(strip, ordered.data(), rows + row);
+      });
+    };
+    write_blocks<T>(source_, size(), machine_, out, write);
+  }
+
+ private:
+  static constexpr Index packs = 8;
+
+  /// j and k count among the features in use. `place` is the index in the caller's list.
+  struct Entry {
+    std::int32_t j = 0, k = 0, place = 0, end_of_run = 0;
+  };
+
+  [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(terms_.size()); }
+
+  /// Calls visit(strip, first row), where `strip` holds those rows of each feature in use.
+  template <class P, class Visit, class T = typename P::Scalar>
+  QUADNET_KERNEL void for_each_strip(const RowBlock& block, const Visit& visit) const {
+    constexpr Index length = packs * P::size;
+    const Buffer<T> strip(std::ssize(features_) * length);
+    for (Index row = 0; row < block.padded; row += length) {
+      const Index rows = std::min(length, block.padded - row);
+      T* to = strip.data();
+      for (const std::int32_t j : features_) {
+        const Segment<T> segment = source_.segment<T>(block, j);
+        const Reader<P> u(segment);
+        QUADNET_UNROLL
+        for (Index i = 0; i < length; i += P::size, to += P::size) {
+          if (i * sizeof(T) % 64 == 0) __builtin_prefetch(segment.data + row + rows + i, 0, 2);
+          (i < rows ? u[row + i] : P{}).store(to);
+        }
+      }
+      visit(strip.data(), row);
+    }
+  }
+
+  template <class P, class T = typename P::Scalar>
+  QUADNET_KERNEL void add_sums_of(const T* strip, const T* weights, Index t, Index end,
+                                  T* partial) const {
+    const Entry* terms = terms_.data();
+    while (t < end) {
+      const T* u_j = strip + terms[t].j * packs * P::size;
+      P left[packs];
+      QUADNET_UNROLL
+      for (Index r = 0; r < packs; ++r) {
+        left[r] = P::load(u_j + r * P::size) * P::load(weights + r * P::size);
+      }
+      const Index last = std::min<Index>(end, terms[t].end_of_run);
+      for (; t < last; ++t, partial += P::size) {
+        const T* u_k = strip + terms[t].k * packs * P::size;
+        P sums[4];
+        QUADNET_UNROLL
+        for (Index r = 0; r < 4; ++r) sums[r] = left[r] * P::load(u_k + r * P::size);
+        QUADNET_UNROLL
+        for (Index r = 4; r < 8; ++r) sums[r-4] = sums[r-4].plus(left[r], P::load(u_k + r * P::size));
+        (P::load(partial) + (sums[0] + sums[1]) + (sums[2] + sums[3])).store(partial);
+      }
+    }
+  }
+
+  template <class P, class T = typename P::Scalar>
+  QUADNET_KERNEL void add_forward(const T* strip, const T* values, T* out) const {
+    const Entry* terms = terms_.data();
+    for (Index t = 0, end = size(); t < end;) {
+      const T* u_j = strip + terms[t].j * packs * P::size;
+      P partners[packs] = {};
+      for (const Index last = terms[t].end_of_run; t < last; ++t) {
+        const T* u_k = strip + terms[t].k * packs * P::size;
+        const P value = P::all(values[t]);
+        QUADNET_UNROLL
+        for (Index r = 0; r < packs; ++r) {
+          partners[r] = partners[r].plus(value, P::load(u_k + r * P::size));
+        }
+      }
+      QUADNET_UNROLL
+      for (Index r = 0; r < packs; ++r) {
+        T* rows = out + r * P::size;
+        P::load(rows).plus(partners[r], P::load(u_j + r * P::size)).store(rows);
+      }
+    }
+  }
+
+  const StandardColumns& source_;
+  Machine machine_;
+  std::vector<std::int32_t> features_;
+  std::vector<Entry> terms_;
+};
+
+}  // namespace quadnet::detail
