@@ -78,7 +78,7 @@ struct Split {
 /// How many tasks `nanoseconds` of work deserve: none much shorter than starting a thread team.
 inline Index task_count(double nanoseconds, Index most = 64) {
   const auto tasks = static_cast<Index>(std::min(nanoseconds / 1e4, real(most)));
-  return tasks < 2 ? 1 : tasks / 2 * 2;
+  return tasks < 4 ? 1 : tasks / 2 * 2;
 }
 
 }  // namespace quadnet::detail

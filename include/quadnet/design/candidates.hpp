@@ -21,12 +21,15 @@ struct Query {
   /// Only ratios above this are of interest, and only the `limit` largest of them.
   double floor = 1;
   Index limit = 1;
+  /// With more than `limit`, give up: the floor is then infinite.
+  bool all_or_none = false;
 };
 
 /// Collects the answer to a query in bounded memory.
 class Candidates {
  public:
-  explicit Candidates(const Query& query = {}) : floor_(query.floor), limit_(query.limit) {}
+  explicit Candidates(const Query& query = {})
+      : floor_(query.floor), limit_(query.limit), all_or_none_(query.all_or_none) {}
 
   /// Every term that is not listed has a ratio of at most this.
   [[nodiscard]] double floor() const { return floor_; }
@@ -38,7 +41,20 @@ class Candidates {
     if (ratio <= floor_) return;
     list_.push_back(
         {pair, ratio == ratio ? ratio : infinity});  // NOLINT(misc-redundant-expression)
-    if (std::ssize(list_) / 2 > limit_) prune();
+    if (std::ssize(list_) / (all_or_none_ ? 1 : 2) > limit_) prune();
+  }
+
+  [[nodiscard]] bool gave_up() const { return floor_ == infinity; }
+
+  /// A collector for other terms, to be merged into this one.
+  [[nodiscard]] Candidates emptied() const {
+    return Candidates({.floor = floor_, .limit = limit_, .all_or_none = all_or_none_});
+  }
+
+  void merge(const Candidates& other) {
+    floor_ = std::max(floor_, other.floor_);
+    list_.insert(list_.end(), other.list_.begin(), other.list_.end());
+    prune();
   }
 
   void finish() {
@@ -67,6 +83,8 @@ class Candidates {
   };
 
   void prune() {
+    if (all_or_none_ && std::ssize(list_) > limit_) floor_ = infinity;
+    std::erase_if(list_, [&](const Candidate& c) { return c.ratio < floor_ || gave_up(); });
     if (std::ssize(list_) <= limit_) return;
     std::nth_element(list_.begin(), list_.begin() + limit_, list_.end(), Stronger{});
     floor_ = std::min(list_[limit_].ratio, std::numeric_limits<double>::max());
@@ -76,6 +94,7 @@ class Candidates {
   std::vector<Candidate> list_;
   double floor_;
   Index limit_;
+  bool all_or_none_;
 };
 
 }  // namespace quadnet::detail

@@ -15,6 +15,9 @@ class ColumnProducts {
   [[nodiscard]] Index size() const { return std::ssize(columns_); }
   [[nodiscard]] std::span<const Column> columns() const { return columns_; }
 
+  /// How many plain pairs the columns are made of.
+  [[nodiscard]] Index pairs() const { return std::ssize(pairs_); }
+
   ColumnProducts() = default;
   explicit ColumnProducts(std::span<const Column> columns) { append(columns); }
 

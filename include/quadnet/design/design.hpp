@@ -73,6 +73,8 @@ class Design {
   [[nodiscard]] Model model(std::span<const Term> terms, std::span<const std::int32_t> order,
                             const Eigen::VectorXd& beta) const {
     Model model{scales_.schema(), response_.base};
+    model.main.reserve(std::min(count_non_zeros(beta), layout().positions()));
+    model.pairs.reserve(layout().rows() > 1 ? count_non_zeros(beta) : 0);
     for (const std::int32_t t : order) {
       if (beta[t] == 0) continue;
       const Term& term = terms[t];
@@ -111,6 +113,7 @@ class Design {
       return layout().position_of(feature);
     };
     std::vector<std::pair<Pair, double>> found;
+    found.reserve(model.size());
     const auto add = [&](std::int32_t j, std::int32_t k, double c) {
       require(std::isfinite(c), "the warm start has a NaN or an infinity");
       const Pair pair{std::min(j, k), std::max(j, k)};

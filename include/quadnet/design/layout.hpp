@@ -54,6 +54,11 @@ class TermLayout {
   [[nodiscard]] Index offset(Index row) const { return offsets_[row]; }
   [[nodiscard]] Index flat(Pair pair) const { return offset(pair.j) + pair.k - row_begin(pair.j); }
 
+  /// The first row that starts at this place in the flat list or after it.
+  [[nodiscard]] Index first_row_from(Index place) const {
+    return std::lower_bound(offsets_.begin(), offsets_.end(), place) - offsets_.begin();
+  }
+
   /// Panels that cover all rows in order, each small enough to stay in cache.
   [[nodiscard]] std::vector<Panel> panels() const {
     std::vector<Panel> panels;

@@ -91,7 +91,7 @@ auto Problem<B>::prepare(B source, Eigen::VectorXd values, Settings given)
   Eigen::VectorXd w = settings.weights.size() > 0 ? settings.weights : Eigen::VectorXd::Ones(rows);
   Eigen::VectorXd offset =
       settings.offset.size() > 0 ? settings.offset : Eigen::VectorXd::Zero(rows);
-  if (detail::total(communicator, detail::real((w.array() == 0).count())) > 0) {
+  if (detail::total(communicator, detail::real(rows - detail::count_non_zeros(w))) > 0) {
     std::vector<Index> kept;
     for (Index i = 0; i < rows; ++i) {
       if (w[i] > 0) kept.push_back(i);

@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "quadnet/backend/parallel.hpp"
 #include "quadnet/design/candidates.hpp"
 #include "quadnet/design/gains.hpp"
 
@@ -66,16 +67,14 @@ class Screen {
       if (full) history_.pop_back();
     }
     Candidates found(query);
-    Eigen::VectorXd parents;
     std::vector<Scalar> scratch;
     for (const Panel& panel : gains_.panels()) {
       const Index first = layout.offset(panel.first_row);
       if (!gains_.stored()) scratch.resize(layout.offset(panel.end_row) - first);
       Scalar* sums = gains_.stored() ? history_.front().sums.data() + first : scratch.data();
       design_.backend().sweep(Precision::search, residual.weighted, panel, panel_);
-      if (panel.first_row == 0) parents = panel_.row(0);
-      flatten(panel, parents, sums);
-      scan(panel, {{sums, sums, sums}, {1}}, {.rounding = error(residual)}, query, found);
+      if (panel.first_row == 0) parents_.assign(panel_.data(), panel_.data() + panel_.cols());
+      scan(panel, {{sums, sums, sums}, {1}, 0, error(residual)}, query, found, sums);
     }
     found.finish();
     return found;
@@ -84,10 +83,7 @@ class Screen {
   /// The remembered coefficients' closest affine combination. Any weights would be valid.
   [[nodiscard]] Blend blend(const Eigen::VectorXd& beta) const {
     const auto from_latest = [&](const Eigen::VectorXd& other) {
-      Eigen::VectorXd difference = Eigen::VectorXd::Zero(beta.size());
-      difference.head(other.size()) = other;
-      difference.head(history_[0].beta.size()) -= history_[0].beta;
-      return difference;
+      return difference(other, history_[0].beta, beta.size());
     };
     Blend result{{1}, from_latest(beta)};
     result.latest = result.remainder.isZero(0);
@@ -105,19 +101,18 @@ class Screen {
 
   /// Bounds from the remembered sweeps, where |Z remainder| is at most `distance`.
   [[nodiscard]] Candidates bound(const Blend& blend, double distance, const Query& query) {
-    Radius radius{.distance = distance};
+    Mixture mixture{.distance = distance};
     for (Index i = 0; i < std::ssize(history_); ++i) {
-      radius.rounding += std::abs(blend.weights[i]) * history_[i].error;
+      mixture.rounding += std::abs(blend.weights[i]) * history_[i].error;
     }
     Candidates found(query);
     for (const Panel& panel : gains_.panels()) {
-      Mixture mixture;
       for (Index i = 0; i < depth; ++i) {
         const Sweep& sweep = history_[blend.weights[i] == 0 ? 0 : i];
         mixture.sums[i] = sweep.sums.data() + design_.layout().offset(panel.first_row);
         mixture.weights[i] = static_cast<Scalar>(blend.weights[i]);
       }
-      scan(panel, mixture, radius, query, found);
+      scan(panel, mixture, query, found);
     }
     found.finish();
     return found;
@@ -146,8 +141,8 @@ class Screen {
   }
 
  private:
-  static constexpr int chunk = 16;
-  using Chunk = Eigen::Map<const Eigen::Array<Scalar, chunk, 1>>;
+  /// Loops of this fixed length are vectorized even at -O2.
+  static constexpr Index chunk = 16;
 
   struct Sweep {
     Buffer<Scalar> sums;
@@ -158,10 +153,7 @@ class Screen {
   struct Mixture {
     std::array<const Scalar*, depth> sums{};
     std::array<Scalar, depth> weights{};
-  };
-
-  /// How far a sum may be from its estimate, for a column of mean square 1.
-  struct Radius {
+    /// How far a sum may be from this estimate, for a column of mean square 1.
     double distance = 0;
     double rounding = 0;
   };
@@ -187,77 +179,98 @@ class Screen {
     return std::max(bounds.upper > 0 ? sum : -infinity, bounds.lower < 0 ? -sum : -infinity);
   }
 
-  /// Turns the panel's sums of plain pairs into sums of columns, in the flat order.
-  void flatten(const Panel& panel, const Eigen::VectorXd& parents, Scalar* out) const {
-    const TermLayout& layout = design_.layout();
+  /// Turns row j of the panel's sums of plain pairs into sums of columns.
+  void flatten(const Panel& panel, std::int32_t j, Scalar* out) const {
     const Settings& settings = design_.settings();
-    for (Index j = panel.first_row; j < panel.end_row; ++j) {
-      const Index first = layout.row_begin(j);
-      const Index count = layout.row_end(j) - first;
-      const auto plain = panel_.row(j - panel.first_row).segment(first - panel.first_column, count);
-      if (j == 0 ? settings.intercept : settings.products == Products::centered) {
-        Eigen::Map<Eigen::RowVectorX<Scalar>>(out, count) = plain.template cast<Scalar>();
-      } else {
-        for (Index k = first; k < first + count; ++k) {
-          const Column z =
-              design_.scales().column({static_cast<std::int32_t>(j), static_cast<std::int32_t>(k)});
-          out[k - first] = static_cast<Scalar>(plain[k - first] + z.shift_k * parents[j] +
-                                               z.shift_j * parents[k] - z.center * parents[0]);
-        }
+    const Index first = design_.layout().row_begin(j);
+    const Index count = design_.layout().row_end(j) - first;
+    const double* plain = &panel_(j - panel.first_row, first - panel.first_column);
+    Index t = 0;
+    if (j == 0 ? settings.intercept : settings.products == Products::centered) {
+      for (; t + chunk <= count; t += chunk) {
+        for (Index c = t; c < t + chunk; ++c) out[c] = static_cast<Scalar>(plain[c]);
       }
-      out += count;
+      for (; t < count; ++t) out[t] = static_cast<Scalar>(plain[t]);
+    }
+    for (; t < count; ++t) {
+      const Column z = design_.scales().column({j, static_cast<std::int32_t>(first + t)});
+      out[t] = static_cast<Scalar>(plain[t] + z.shift_k * parents_[j] +
+                                   z.shift_j * parents_[first + t] - z.center * parents_[0]);
     }
   }
 
-  /// Offers every unknown term of the panel whose ratio may be above the floor.
-  void scan(const Panel& panel, const Mixture& mixture, const Radius& radius, const Query& query,
-            Candidates& found) {
+  /// Offers every unknown term of the panel whose ratio may be above the floor. With `fresh`, it
+  /// first puts the latest sweep's sums there.
+  void scan(const Panel& panel, const Mixture& mixture, const Query& query, Candidates& found,
+            Scalar* fresh = nullptr) {
     const TermLayout& layout = design_.layout();
     const Scalar* gains = gains_.of(panel, gain_scratch_);
-    auto known =
-        std::ranges::lower_bound(known_, Pair{static_cast<std::int32_t>(panel.first_row), 0});
-    const auto [w0, w1, w2] = mixture.weights;
-    const auto [s0, s1, s2] = mixture.sums;
-    for (auto j = static_cast<std::int32_t>(panel.first_row); j < panel.end_row; ++j) {
-      // A scaled product has |z| <= s, which is tighter than its reach.
-      const bool scaled = j > 0 && design_.settings().scaling != Scaling::none;
-      const double flat = scaled ? radius.distance : 0;
-      const Scalar* reach = gains_.reach(j > 0).data();
-      const auto spread =
-          static_cast<Scalar>((radius.rounding + radius.distance - flat) * reach[j]);
-      const double unit = gains_.unit(j > 0);
-      const double threshold = query.threshold[j > 0 ? 1 : 0];
-      const auto cut = [&] {
-        return static_cast<Scalar>(std::min(1e30, (found.floor() * threshold - flat) / unit));
-      };
-      const Index end = layout.row_end(j);
-      Index t = layout.offset(j) - layout.offset(panel.first_row);
-      Scalar limit = cut();
-      for (Index k = layout.row_begin(j); k < end;) {
-        if (k + chunk <= end) {
-          const auto excess =
-              ((w0 * Chunk(s0 + t) + w1 * Chunk(s1 + t) + w2 * Chunk(s2 + t)).abs() +
-               spread * Chunk(reach + k)) *
-                  Chunk(gains + t) -
-              limit;
-          // A sum of positive parts, unlike a maximum, lets no NaN slip through.
-          const Eigen::Array<Scalar, chunk, 1> values = excess;
-          if ((values + values.abs()).sum() == 0) {
-            k += chunk;
-            t += chunk;
-            continue;
-          }
-        }
-        for (const Index stop = std::min(k + chunk, end); k < stop; ++k, ++t) {
-          const Scalar sum = w0 * s0[t] + w1 * s1[t] + w2 * s2[t];
-          if ((std::abs(sum) + spread * reach[k]) * gains[t] <= limit || gains[t] == 0) continue;
-          const Pair pair{j, static_cast<std::int32_t>(k)};
-          while (known != known_.end() && *known < pair) ++known;
-          if (known != known_.end() && *known == pair) continue;
-          found.offer(pair,
-                      ((pull(pair, sum) + spread * reach[k]) * gains[t] * unit + flat) / threshold);
-          limit = cut();
-        }
+    const Index start = layout.offset(panel.first_row);
+    const Index size = layout.offset(panel.end_row) - start;
+    const Split slices =
+        Split::into(size, std::min(panel.rows(), task_count(2 * real(size), 2 + size / 50'000)));
+    const auto row_from = [&](Index t) {
+      return static_cast<std::int32_t>(layout.first_row_from(start + t));
+    };
+    std::vector<Candidates> parts(slices.count, found.emptied());
+    parallel_for(slices.count, design_.backend().threads(), [&](Index slice) {
+      std::int32_t j = row_from(slices.begin(slice));
+      const Pair* known =
+          std::to_address(std::lower_bound(known_.begin(), known_.end(), Pair{j, 0}));
+      for (const Index end = row_from(slices.end(slice)); j < end && !parts[slice].gave_up(); ++j) {
+        const Index t = layout.offset(j) - start;
+        if (fresh != nullptr) flatten(panel, j, fresh + t);
+        scan_row(j, mixture, t, gains + t, query, known, parts[slice]);
+      }
+    });
+    for (const Candidates& part : parts) found.merge(part);
+  }
+
+  /// The row's sums are those of the mixture from `offset` on. `known` moves along `known_`.
+  void scan_row(std::int32_t j, const Mixture& mixture, Index offset, const Scalar* gains,
+                const Query& query, const Pair*& known, Candidates& found) const {
+    // A scaled product has |z| <= s, which is tighter than its reach.
+    const bool scaled = j > 0 && design_.settings().scaling != Scaling::none;
+    const double flat = scaled ? mixture.distance : 0;
+    const Index first = design_.layout().row_begin(j);
+    const Index count = design_.layout().row_end(j) - first;
+    const Scalar* reach = gains_.reach(j > 0).data() + first;
+    const auto spread =
+        static_cast<Scalar>((mixture.rounding + mixture.distance - flat) * gains_.reach(j > 0)[j]);
+    const double unit = gains_.unit(j > 0);
+    const double threshold = query.threshold[j > 0 ? 1 : 0];
+    const auto sum = [w = mixture.weights, s0 = mixture.sums[0] + offset,
+                      s1 = mixture.sums[1] + offset, s2 = mixture.sums[2] + offset](Index t) {
+      return w[0] * s0[t] + w[1] * s1[t] + w[2] * s2[t];
+    };
+    const auto cut = [&] {
+      return static_cast<Scalar>(std::min(1e30, (found.floor() * threshold - flat) / unit));
+    };
+    Scalar limit = cut();
+    const Pair* known_end = known_.data() + known_.size();
+    // Written so that a NaN counts as a hit.
+    const auto hit = [&](Index t) {
+      return (std::abs(sum(t)) + spread * reach[t]) * gains[t] <= limit ? 0 : 1;
+    };
+    for (Index start = 0; start < count; start += chunk) {
+      const Index length = std::min(chunk, count - start);
+      std::array<int, chunk> hits;
+      int total = 0;
+      if (length == chunk) {
+        for (Index c = 0; c < chunk; ++c) total += hits[c] = hit(start + c);
+      } else {
+        for (Index c = 0; c < length; ++c) total += hits[c] = hit(start + c);
+      }
+      if (total == 0) continue;
+      std::array<Index, chunk> listed;
+      for (Index c = 0, next = 0; c < length; next += hits[c++]) listed[next] = start + c;
+      for (const Index t : std::span(listed.data(), total)) {
+        const Pair pair{j, static_cast<std::int32_t>(first + t)};
+        while (known != known_end && *known < pair) ++known;
+        if ((known != known_end && *known == pair) || gains[t] == 0) continue;
+        found.offer(
+            pair, ((pull(pair, sum(t)) + spread * reach[t]) * gains[t] * unit + flat) / threshold);
+        limit = cut();
       }
     }
   }
@@ -269,6 +282,8 @@ class Screen {
   /// The latest sweep first.
   std::deque<Sweep> history_;
   Sums panel_;
+  /// The latest sweep's sums of the constant and of the features.
+  std::vector<double> parents_;
   std::vector<Scalar> gain_scratch_;
 };
 

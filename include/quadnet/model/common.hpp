@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <stdexcept>
@@ -70,10 +71,21 @@ inline Eigen::VectorXd to_eigen(std::span<const double> values) {
   return Eigen::Map<const Eigen::VectorXd>(values.data(), std::ssize(values));
 }
 
+inline Index count_non_zeros(const Eigen::VectorXd& values) {
+  return values.size() - std::count(values.data(), values.data() + values.size(), 0.0);
+}
+
 /// `values` followed by zeros.
 inline Eigen::VectorXd padded(const Eigen::VectorXd& values, Index size) {
-  Eigen::VectorXd result = Eigen::VectorXd::Zero(size);
-  result.head(values.size()) = values;
+  Eigen::VectorXd result(size);
+  std::fill(std::copy_n(values.data(), values.size(), result.data()), result.data() + size, 0.0);
+  return result;
+}
+
+/// a - b, each followed by zeros.
+inline Eigen::VectorXd difference(const Eigen::VectorXd& a, const Eigen::VectorXd& b, Index size) {
+  Eigen::VectorXd result = padded(a, size);
+  result.head(b.size()) -= b;
   return result;
 }
 

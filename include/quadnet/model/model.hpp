@@ -123,7 +123,7 @@ struct Model {
     for (Index first = 0; first < X.rows(); first += block_rows) {
       const Index rows = std::min(block_rows, X.rows() - first);
       source.copy(first, used, slot, block.topRows(rows));
-      if (!block.allFinite()) reject(block, first, used);
+      if (!std::isfinite(block.sum())) reject(block, first, used);
       eta.segment(first, rows) += evaluate(block, used, slot).head(rows);
     }
     return eta;
@@ -139,7 +139,7 @@ struct Model {
   }
 
  private:
-  static constexpr Index block_rows = 64;
+  static constexpr Index block_rows = 32;
   using Block = Eigen::Matrix<double, block_rows, Eigen::Dynamic>;
   using Column = Eigen::Matrix<double, block_rows, 1>;
 
@@ -160,6 +160,7 @@ struct Model {
     return eta;
   }
 
+  /// Throws unless the block is finite, and only its sum has overflowed.
   void reject(const Block& block, Index first_row, const std::vector<Index>& used) const {
     for (Index i = 0; i < block.rows(); ++i) {
       for (Index s = 0; s < block.cols(); ++s) {

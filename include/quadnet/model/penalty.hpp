@@ -77,12 +77,17 @@ struct TermPenalty {
   /// The objective's negative derivative, away from the kink.
   [[nodiscard]] double net_pull(double b, double g) const { return g - l2 * b - copysign(l1, b); }
 
-  /// The KKT violation: the steepest descent that the bounds permit.
-  [[nodiscard]] QUADNET_HOST_DEVICE double violation(double b, double g) const {
+  /// The steepest descent that the bounds permit; not above 0 where there is none.
+  [[nodiscard]] QUADNET_HOST_DEVICE double descent(double b, double g) const {
     const double smooth = g - l2 * b;
     const double up = b >= upper ? 0 : smooth - copysign(l1, b + 0.0);  // -0 + 0 is +0
     const double down = b <= lower ? 0 : -smooth - copysign(l1, 0.0 - b);
-    return larger(larger(up, down), 0);
+    return larger(up, down);
+  }
+
+  /// The KKT violation.
+  [[nodiscard]] QUADNET_HOST_DEVICE double violation(double b, double g) const {
+    return larger(descent(b, g), 0);
   }
 
   /// The convex conjugate, max over b of g b - value(b). It may be infinite if l2 is 0.

@@ -22,6 +22,7 @@ class Gatekeeper {
 
   /// Adds these pairs, and whatever the policy ties to them.
   void admit(std::vector<Pair> pairs) {
+    if (outside() == 0) return;
     std::sort(pairs.begin(), pairs.end());
     if (policy_ == Admission::blocks || policy_ == Admission::everything) pairs = whole_rows(pairs);
     screen_.set_aside(pairs);
@@ -34,9 +35,10 @@ class Gatekeeper {
   /// the terms that are next in line come along.
   void admit(const Candidates& found, double above = 1) {
     const Index needed = found.count_above(above);
-    const Index spare =
-        policy_ == Admission::blocks || needed == 0 ? 0 : std::max(needed / 4, batch - needed);
-    const Index count = std::min(needed + spare, most_);
+    const Index wanted =
+        tall() ? std::max<Index>(needed, 12) : std::max(needed + needed / 4, batch);
+    const Index count =
+        std::min(policy_ == Admission::blocks || needed == 0 ? needed : wanted, most_);
     // Products with a third of all terms are matrix products already: the rest come free.
     const bool crowded = count > 0 && design_.layout().rows() > 1 &&
                          set_.size() + count > std::max<Index>(10'000, design_.layout().size() / 3);
@@ -53,7 +55,7 @@ class Gatekeeper {
   /// Sends the terms that have fallen idle back outside, once they are most of the working set.
   /// `coefficients` are the caller's vectors whose terms must stay; they are shortened to match.
   void evict(Estimate<B>& estimate, std::vector<Eigen::VectorXd*> coefficients) {
-    const Index active = (estimate.point().beta.array() != 0).count();
+    const Index active = count_non_zeros(estimate.point().beta);
     if (policy_ != Admission::strongest ||
         set_.size() < std::max(2 * active + 8 * batch, next_eviction_))
       return;
@@ -81,6 +83,13 @@ class Gatekeeper {
 
   /// The largest ratio that the last admission left outside.
   [[nodiscard]] double left_out() const { return left_out_; }
+
+  /// Whether rows so outnumber the working set that fits on its Gram matrix are all but free, and
+  /// the time goes on sweeps and on each term that joins.
+  [[nodiscard]] bool tall() const {
+    return design_.response().quadratic() && outside() > 0 && screen_.remembers() &&
+           design_.rows() > 50 * real(set_.size() + 100);
+  }
 
   /// Adds the terms that are expected to violate at `beta`, before any work is done there.
   void anticipate(const Eigen::VectorXd& beta, const std::array<double, 2>& threshold) {
@@ -126,10 +135,13 @@ class Gatekeeper {
 
     const auto affordable =
         static_cast<Index>(0.15 * sweep_cost / (design_.rows() * costs.listed + 100));
-    Candidates suspects = screen_.bound(blend, distance, {threshold, floor, affordable + 1});
+    Candidates suspects = screen_.bound(blend, distance, {threshold, floor, affordable + 1, true});
     if (suspects.worst() <= 1) return suspects;
     if (suspects.floor() > floor) return rank(estimate, query);
-    return screen_.check(suspects.strongest(affordable + 1), residual(estimate, query), query);
+    checked_ += set_.pass_cost() / 2 + real(suspects.list().size()) * design_.rows() * costs.listed;
+    if (checked_ > 2 * sweep_cost) return rank(estimate, query);
+    return screen_.check(suspects.strongest(affordable + 1),
+                         residual(estimate, 0.03 * lowest(query)), query);
   }
 
   /// Bounds from a sweep at this very point, which is made unless it is the one last remembered.
@@ -139,7 +151,9 @@ class Gatekeeper {
       if (blend.latest) return screen_.bound(blend, 0, query);
     }
     latest_threshold_ = query.threshold;
-    return latest_ = screen_.sweep(residual(estimate, query), estimate.point().beta, query);
+    checked_ = 0;
+    return latest_ = screen_.sweep(residual(estimate, 0.003 * lowest(query)), estimate.point().beta,
+                                   query);
   }
 
  private:
@@ -150,16 +164,15 @@ class Gatekeeper {
                                        : query.threshold[0];
   }
 
-  [[nodiscard]] Residual<B> residual(Estimate<B>& estimate, const Query& query) const {
-    return estimate.residual(design_.settings().scaling == Scaling::none ? 0
-                                                                         : 0.003 * lowest(query));
+  [[nodiscard]] Residual<B> residual(Estimate<B>& estimate, double max_error) const {
+    return estimate.residual(design_.settings().scaling == Scaling::none ? 0 : max_error);
   }
 
   /// Sets how many terms may join at once: as many as are active, and far more where, under a
   /// strong ridge, nearly all that joined have stayed active, which is the sign of a dense
   /// solution. A fit that drags on grows the set geometrically in any case.
   void size_up(const Eigen::VectorXd& beta) {
-    const Index active = (beta.array() != 0).count();
+    const Index active = count_non_zeros(beta);
     const Index flat = screen_.known() - set_.size();
     const bool dense = strong_ridge_ && 10 * active > 7 * set_.size();
     most_ = policy_ == Admission::blocks
@@ -180,7 +193,6 @@ class Gatekeeper {
   [[nodiscard]] std::vector<Pair> whole_rows(const std::vector<Pair>& pairs) const {
     const TermLayout& layout = design_.layout();
     std::vector<Pair> all;
-    if (outside() == 0) return all;
     if (policy_ == Admission::everything) require_terms(layout.size());
     for (std::int32_t j = 0; j < layout.rows(); ++j) {
       if (policy_ == Admission::blocks && !std::ranges::binary_search(pairs, j, {}, &Pair::j))
@@ -202,6 +214,8 @@ class Gatekeeper {
   Index next_eviction_ = 0;
   /// The screenings of the current fit.
   Index rounds_ = 0;
+  /// Nanoseconds spent on listed checks since the last sweep.
+  double checked_ = 0;
   /// The last sweep's answer: all there is to go by when sweeps are too large to remember.
   Candidates latest_;
   std::array<double, 2> latest_threshold_{1, 1};

@@ -86,7 +86,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   }
 
   static double support(const Subproblem<B>& problem) {
-    return detail::real((problem.point.beta.array() != 0).count());
+    return detail::real(detail::count_non_zeros(problem.point.beta));
   }
 
   void descend(Subproblem<B>& problem) {

@@ -42,9 +42,7 @@ class Descent {
   bool epoch() {
     if (!problem_.next_pass(epoch_cost())) return false;
     // Extrapolation needs the same map several times over, so an order lasts for one series.
-    if (options_.order == Order::random && anderson_.fresh()) {
-      problem_.random.shuffle(std::span(order_));
-    }
+    if (options_.anderson && anderson_.fresh()) shuffle(order_);
     const WorkingSet<B>& set = problem_.set;
     Point& point = problem_.point;
     if (set.has_gram()) {
@@ -74,8 +72,7 @@ class Descent {
  private:
   [[nodiscard]] double violation(Index t) const {
     const TermPenalty& penalty = problem_.penalty[t];
-    return penalty.violation(problem_.point.beta[t], problem_.point.gradient[t]) *
-           penalty.strictness;
+    return penalty.descent(problem_.point.beta[t], problem_.point.gradient[t]) * penalty.strictness;
   }
 
   [[nodiscard]] Epoch over(std::span<const std::int32_t> terms) const {
@@ -85,14 +82,27 @@ class Descent {
             {problem_.point.beta.data(), order_.size()}};
   }
 
-  /// Where a step is dear, the terms that are well within their tolerance sit the epoch out.
+  /// Zeros that meet their condition sit the epoch out and, where a step is dear, so do the terms
+  /// that are well within their tolerance.
   [[nodiscard]] Epoch next_epoch() {
-    if (!options_.working_set || epoch_cost() < 100 * real(problem_.size())) return over(order_);
-    awake_.clear();
+    const bool dear = epoch_cost() >= 100 * real(problem_.size());
+    const Point& point = problem_.point;
+    awake_.resize(order_.size());
+    std::size_t count = 0;
     for (const std::int32_t t : order_) {
-      if (violation(t) > 0.2 * problem_.goal) awake_.push_back(t);
+      awake_[count] = t;
+      const double excess = std::abs(point.gradient[t]) - problem_.penalty[t].l1;
+      const double stirs =
+          dear ? violation(t) - 0.2 * problem_.goal : std::max(excess, std::abs(point.beta[t]));
+      count += stirs > 0 ? 1 : 0;
     }
-    return over(awake_);
+    const std::span terms = options_.working_set ? std::span(awake_).first(count) : order_;
+    if (!options_.anderson) shuffle(terms);
+    return over(terms);
+  }
+
+  void shuffle(std::span<std::int32_t> terms) {
+    if (options_.order == Order::random) problem_.random.shuffle(terms);
   }
 
   Subproblem<B>& problem_;

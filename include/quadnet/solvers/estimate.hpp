@@ -40,12 +40,13 @@ class Estimate {
   /// Moves to `beta`, from the anchor if that drifts by at most `max_drift`.
   void move_to(const Eigen::VectorXd& beta, double max_drift) {
     if (!anchor_ || !design_.response().quadratic()) return anchor_at(beta);
-    const Eigen::VectorXd d = padded(beta, set_.size()) - padded(anchor_->point.beta, set_.size());
+    const Eigen::VectorXd d = difference(beta, anchor_->point.beta, set_.size());
     const double length = d.lpNorm<1>();
     if (!(set_.multiply_error() * length <= max_drift)) return anchor_at(beta);
     extend_anchor();
     const Eigen::VectorXd product = length > 0 ? set_.multiply(d) : d;
-    point_ = {padded(beta, set_.size()), anchor_->point.gradient - product};
+    point_.beta = padded(beta, set_.size());
+    point_.gradient = anchor_->point.gradient - product;
     loss_ = anchor_->loss - anchor_->point.gradient.dot(d) + d.dot(product) / 2;
     drift_ = set_.multiply_error() * length;
     length_ = length;
@@ -81,8 +82,7 @@ class Estimate {
   [[nodiscard]] Residual<B> residual(double max_error) {
     const Response<B>& response = design_.response();
     if (drift_ > 0 && set_.forward_error() * length_ <= max_error) {
-      set_.forward(padded(anchor_->point.beta, set_.size()) - padded(point_.beta, set_.size()),
-                   spare_);
+      set_.forward(difference(anchor_->point.beta, point_.beta, set_.size()), spare_);
       backend().map(spare_, AddProduct{}, anchor_->residual, spare_, response.weights);
       const double error = set_.forward_error() * length_;
       return {spare_, std::sqrt(2 * (loss_ + loss_error())) + error, error};

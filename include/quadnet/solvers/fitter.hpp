@@ -41,6 +41,10 @@ class Fitter {
   [[nodiscard]] Fit fit(const Penalties& penalties, Index fits_ahead = 0,
                         std::function<bool()> keep_going = {});
 
+  /// As `fit`, but with only the models and `stop` filled in: all that a fold needs.
+  [[nodiscard]] Fit fit_model(const Penalties& penalties, Index fits_ahead,
+                              std::function<bool()> keep_going);
+
  private:
   struct Solution {
     Eigen::VectorXd beta;
@@ -49,14 +53,15 @@ class Fitter {
 
   [[nodiscard]] const detail::Design<B>& design() const { return problem_.design(); }
   [[nodiscard]] const Point& point() const { return estimate_.point(); }
+  [[nodiscard]] const detail::Rule& rule() const { return refiner_.rule(); }
 
   void fit_null_model();
   void find_lambda_max();
   [[nodiscard]] Eigen::VectorXd guess();
-  [[nodiscard]] Stop search(detail::Candidates& outside);
+  [[nodiscard]] Stop search();
   void approach(const detail::Rule& target);
-  std::pair<Stop, double> run(const detail::Rule& rule);
-  [[nodiscard]] Fit report(const Penalties& penalties, Stop stop, double outside_ratio);
+  void scout(const detail::Rule& target, Index fits_ahead);
+  Stop run(const detail::Rule& next);
 
   Problem<B> problem_;
   FitOptions options_;
@@ -73,8 +78,10 @@ class Fitter {
   std::vector<Solution> recent_;
   std::optional<Eigen::VectorXd> start_;
 
-  detail::Rule rule_;
-  Index fits_ahead_ = 0;
+  /// The largest ratio to its threshold that a term outside the working set may have.
+  double outside_ratio_ = 0;
+  /// How far down the path the last scout went.
+  double scouted_l1_ = infinity;
 };
 
 template <Backend B>
@@ -109,7 +116,7 @@ void Fitter<B>::fit_null_model() {
   // the default solver.
   const double magnitude = design().response().magnitude;
   refiner_.use(Automatic<B>().clone());
-  refiner_.set_rule({}, 0);
+  refiner_.set_rule({});
   refiner_.allow(magnitude > 0 ? 1e-14 * magnitude : 1);
   refiner_.passes().limit = FitOptions{}.max_iterations;
   static_cast<void>(refiner_.solve(1));
@@ -178,7 +185,7 @@ Eigen::VectorXd Fitter<B>::guess() {
   if (start_) return detail::padded(*std::exchange(start_, std::nullopt), set_.size());
   Eigen::VectorXd beta = detail::padded(point().beta, set_.size());
   if (recent_.size() < 2) return beta;
-  const double ahead = (rule_.l1[0] - recent_[0].l1) / (recent_[0].l1 - recent_[1].l1);
+  const double ahead = (rule().l1[0] - recent_[0].l1) / (recent_[0].l1 - recent_[1].l1);
   if (!(ahead > 0 && ahead <= 2)) return beta;
   const Eigen::VectorXd before = detail::padded(recent_[1].beta, set_.size());
   for (Index t = 0; t < beta.size(); ++t) {
@@ -187,25 +194,27 @@ Eigen::VectorXd Fitter<B>::guess() {
   return beta;
 }
 
-/// Solves and screens in turn. `outside` is left with the bounds of the terms outside the set.
+/// Solves and screens in turn.
 template <Backend B>
-Stop Fitter<B>::search(detail::Candidates& outside) {
+Stop Fitter<B>::search() {
   const Eigen::VectorXd start = guess();
-  gatekeeper_.anticipate(start, rule_.threshold());
+  gatekeeper_.anticipate(start, rule().threshold());
   // While more violators wait than may join, a rough solution is enough to rank them.
   const auto next_goal = [&] {
-    const double waiting = std::min(gatekeeper_.left_out() - 1, 1e12) * rule_.threshold()[0];
+    const double waiting = std::min(gatekeeper_.left_out() - 1, 1e12) * rule().threshold()[0];
     // Without any penalty, as many terms as rows are all that it takes.
     const bool unpenalized =
-        rule_.l1[1] + rule_.l2[1] == 0 && detail::real(set_.size()) > design().rows();
-    return unpenalized ? 1 : std::max(1.0, 0.3 * waiting / rule_.allowed(rule_.l1[0]));
+        rule().l1[1] + rule().l2[1] == 0 && detail::real(set_.size()) > design().rows();
+    return unpenalized ? 1 : std::max(1.0, 0.3 * waiting / rule().allowed(rule().l1[0]));
   };
   double goal = next_goal();
   refiner_.enter(start);
   while (true) {
     const Stop stop = refiner_.solve(goal);
     if (stop != Stop::converged) estimate_.anchor_at(point().beta);
-    outside = gatekeeper_.verify(estimate_, rule_.threshold(), rule_.clear_below());
+    const detail::Candidates outside =
+        gatekeeper_.verify(estimate_, rule().threshold(), rule().clear_below());
+    outside_ratio_ = outside.worst();
     if (outside.worst() <= 1 && stop == Stop::converged && goal == 1) return stop;
     if (stop != Stop::converged && (stop != Stop::stalled || outside.worst() <= 1)) return stop;
     gatekeeper_.admit(outside);
@@ -217,9 +226,10 @@ Stop Fitter<B>::search(detail::Candidates& outside) {
 }
 
 template <Backend B>
-Fit Fitter<B>::fit(const Penalties& penalties, Index fits_ahead, std::function<bool()> keep_going) {
+Fit Fitter<B>::fit_model(const Penalties& penalties, Index fits_ahead,
+                         std::function<bool()> keep_going) {
   const double unit = design().gradient_unit();
-  const detail::Rule rule{
+  const detail::Rule target{
       .l1 = {penalties.l1 / unit, penalties.l1_interactions / unit},
       .l2 = {penalties.l2 / design().loss_unit(), penalties.l2_interactions / design().loss_unit()},
       .tolerance = options_.kkt ? 0 : options_.tolerance,
@@ -227,12 +237,22 @@ Fit Fitter<B>::fit(const Penalties& penalties, Index fits_ahead, std::function<b
       .largest_factor = design().scales().largest_penalty_factor()};
   refiner_.passes() =
       detail::PassCounter{.limit = options_.max_iterations, .keep_going = std::move(keep_going)};
-  fits_ahead_ = fits_ahead;
-  const bool strong = std::min(rule.l2[0], rule.l2[1]) >= detail::strong_ridge;
+  refiner_.expect(fits_ahead);
+  const bool strong = std::min(target.l2[0], target.l2[1]) >= detail::strong_ridge;
   gatekeeper_.expect_dense(strong);
-  if (!start_ && !strong) approach(rule);
-  const auto [stop, outside_ratio] = run(rule);
-  return report(penalties, stop, outside_ratio);
+  if (!start_ && !strong) approach(target);
+  if (!start_) scout(target, fits_ahead);
+  const Stop stop = run(target);
+
+  const auto model_of = [&](const Eigen::VectorXd& beta) {
+    return design().model(set_.terms(), set_.by_pair(), beta);
+  };
+  Fit fit{.model = model_of(point().beta), .stop = stop};
+  if (options_.debias != Debias::none) {
+    if (estimate_.drift() > 0) estimate_.anchor_at(point().beta);
+    fit.debiased = model_of(detail::debias(set_, refiner_.penalty(), point(), options_));
+  }
+  return fit;
 }
 
 /// Under a weak ridge, a leap to a far smaller l1 lets in many terms that must leave again. A few
@@ -243,70 +263,92 @@ void Fitter<B>::approach(const detail::Rule& target) {
   const double factor = design().settings().interaction_factor;
   const double end = stride * std::max({target.l1[0], target.l1[1] / factor, least_l1_});
   const double from = recent_.empty() ? lambda_max_ : std::min(lambda_max_, recent_[0].l1);
-  detail::Rule rule = target;
-  rule.tolerance = 0.1;
+  detail::Rule rough = target;
+  rough.tolerance = 0.1;
   for (double l1 = from / stride; l1 > end; l1 /= stride) {
-    rule.l1 = {l1, l1 * factor};
-    if (run(rule).first != Stop::converged) return;
+    rough.l1 = {l1, l1 * factor};
+    if (run(rough) != Stop::converged) return;
   }
 }
 
-/// Returns why it stopped, and the largest ratio of a term outside the working set.
+/// A sweep at a rough fit further down the path. The fits up to there then lie between two sweeps,
+/// where the bounds are tight, and their terms join the Gram matrix in one batch.
 template <Backend B>
-std::pair<Stop, double> Fitter<B>::run(const detail::Rule& rule) {
+void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
+  constexpr double reach = 0.7;
+  if (recent_.size() < 2 || !set_.has_gram() || !gatekeeper_.tall()) return;
+  const double ratio = target.l1[0] / rule().l1[0];
+  if (!(ratio > reach && ratio < 1) || target.l1[0] >= scouted_l1_ || fits_ahead == 0) return;
+  const double factor = std::pow(
+      ratio, std::min(std::floor(std::log(reach) / std::log(ratio)), detail::real(fits_ahead)));
+  detail::Rule ahead = target;
+  for (const int group : {0, 1}) {
+    ahead.l1[group] *= factor;
+    if (target.l2[group] < rule().l2[group]) ahead.l2[group] *= factor;
+  }
+  scouted_l1_ = ahead.l1[0] * (1 - 1e-9);
+
+  const Eigen::VectorXd here = point().beta;
+  const double goal = std::max(2.0, 0.02 * ahead.l1[0] / ahead.allowed(ahead.l1[0]));
+  refiner_.set_rule(ahead);
+  for (Index round = 0, solved = -1; round < 3 && solved < set_.size(); ++round) {
+    solved = set_.size();
+    refiner_.enter(point().beta);
+    if (refiner_.solve(goal) != Stop::converged) break;
+    if (round < 2) gatekeeper_.anticipate(point().beta, ahead.threshold());
+  }
+  gatekeeper_.admit(gatekeeper_.rank(estimate_, {ahead.threshold(), 0.5, 2 * set_.size()}));
+  refiner_.enter(point().beta);
+  estimate_.move_to(here, infinity);
+}
+
+template <Backend B>
+Stop Fitter<B>::run(const detail::Rule& next) {
   if (!start_) {
     std::vector<Eigen::VectorXd*> in_use{&null_beta_};
     for (Solution& solution : recent_) in_use.push_back(&solution.beta);
     gatekeeper_.evict(estimate_, std::move(in_use));
   }
-  rule_ = rule;
-  refiner_.set_rule(rule, fits_ahead_);
+  refiner_.set_rule(next);
 
   Stop stop = Stop::converged;
-  detail::Candidates outside({.floor = 0});
+  outside_ratio_ = 0;
   const double null_from = lambda_max_ * (1 - 1e-14);
   const bool products = design().layout().rows() > 1;
   const bool null =
-      rule_.l1[0] >= null_from &&
-      (!products || rule_.l1[1] >= null_from * design().settings().interaction_factor);
+      rule().l1[0] >= null_from &&
+      (!products || rule().l1[1] >= null_from * design().settings().interaction_factor);
   if (null) {
     start_.reset();
     estimate_.move_to(null_beta_, 0);
   }
-  if (!null || (lambda_max_ > 0 && refiner_.violation() > 1)) stop = search(outside);
-  recent_.insert(recent_.begin(), {point().beta, rule_.l1[0]});
+  if (!null || (lambda_max_ > 0 && refiner_.violation() > 1)) stop = search();
+  recent_.insert(recent_.begin(), {point().beta, rule().l1[0]});
   recent_.resize(std::min<std::size_t>(recent_.size(), 2));
-  return {stop, outside.worst()};
+  return stop;
 }
 
 template <Backend B>
-Fit Fitter<B>::report(const Penalties& penalties, Stop stop, double outside_ratio) {
+Fit Fitter<B>::fit(const Penalties& penalties, Index fits_ahead, std::function<bool()> keep_going) {
+  Fit fit = fit_model(penalties, fits_ahead, std::move(keep_going));
   const double unit = design().gradient_unit();
   const double objective_unit = unit * design().response().scale;
   detail::Outside outside{.count = detail::real(gatekeeper_.outside())};
   for (int group = 0; group < (design().layout().rows() > 1 ? 2 : 1); ++group) {
     outside.excess[group] =
-        std::max(0.0, outside_ratio * rule_.threshold()[group] - rule_.l1[group]);
+        std::max(0.0, outside_ratio_ * rule().threshold()[group] - rule().l1[group]);
   }
   const double inside =
       detail::largest_violation(set_.terms(), refiner_.penalty(), point(), estimate_.drift());
-  Fit fit{
-      .model = design().model(set_.terms(), set_.by_pair(), point().beta),
-      .penalty = penalties,
-      .lambda_max = lambda_max(),
-      .objective = refiner_.objective() * objective_unit,
-      .kkt = std::max({inside, outside.excess[0] * rule_.largest_factor, outside.excess[1]}) * unit,
-      .iterations = refiner_.passes().used,
-      .stop = stop};
+  fit.penalty = penalties;
+  fit.lambda_max = lambda_max();
+  fit.objective = refiner_.objective() * objective_unit;
+  fit.kkt = std::max({inside, outside.excess[0] * rule().largest_factor, outside.excess[1]}) * unit;
+  fit.iterations = refiner_.passes().used;
   if (design().response().quadratic()) {
-    fit.gap = detail::duality_gap(rule_, refiner_.penalty(), point(), estimate_.drift(),
+    fit.gap = detail::duality_gap(rule(), refiner_.penalty(), point(), estimate_.drift(),
                                   estimate_.loss(), outside);
     if (fit.gap) *fit.gap *= objective_unit;
-  }
-  if (options_.debias != Debias::none) {
-    if (estimate_.drift() > 0) estimate_.anchor_at(point().beta);
-    fit.debiased = design().model(set_.terms(), set_.by_pair(),
-                                  detail::debias(set_, refiner_.penalty(), point(), options_));
   }
   return fit;
 }

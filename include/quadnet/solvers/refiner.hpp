@@ -33,10 +33,12 @@ class Refiner {
     return worst_violation(penalty_, point().beta, point().gradient);
   }
 
-  /// `fits_ahead` tells the solver how many more fits will follow.
-  void set_rule(const Rule& rule, Index fits_ahead) {
+  /// Tells the solver how many more fits will follow.
+  void expect(Index fits_ahead) { fits_ahead_ = fits_ahead; }
+
+  [[nodiscard]] const Rule& rule() const { return rule_; }
+  void set_rule(const Rule& rule) {
     rule_ = rule;
-    fits_ahead_ = fits_ahead;
     penalty_.clear();
     max_strictness_ = 0;
     update_penalties();
@@ -137,7 +139,8 @@ Stop Refiner<B>::solve(double goal) {
   while (true) {
     const double worst = violation();
     const double doubt = estimate_.drift() * max_strictness_;
-    if (worst + doubt <= goal && estimate_.loss_is_accurate(objective())) return Stop::converged;
+    if (worst + doubt <= goal && (goal > 1 || estimate_.loss_is_accurate(objective())))
+      return Stop::converged;
     if (estimate_.drift() > 0 && (worst <= goal || doubt > 4 * worst)) {
       estimate_.anchor_at(point().beta);
       continue;

@@ -21,7 +21,7 @@ inline double worst_violation(std::span<const TermPenalty> penalty, const Eigen:
                               const Eigen::VectorXd& gradient) {
   double worst = 0;
   for (Index t = 0; t < beta.size(); ++t) {
-    worst = std::max(worst, penalty[t].violation(beta[t], gradient[t]) * penalty[t].strictness);
+    worst = std::max(worst, penalty[t].descent(beta[t], gradient[t]) * penalty[t].strictness);
   }
   return std::isfinite(beta.sum() + gradient.sum()) ? worst : infinity;
 }
@@ -93,8 +93,11 @@ struct Subproblem {
 
   /// Call before each pass, with its estimated cost. False means stop.
   [[nodiscard]] bool next_pass(double nanoseconds) {
-    const double worst = violation(point);
-    if (worst <= goal || worst == infinity) return false;
+    Index t = 0;
+    while (t < size() &&
+           !(penalty[t].descent(point.beta[t], point.gradient[t]) * penalty[t].strictness > goal))
+      ++t;
+    if (t == size() || !std::isfinite(point.beta.sum() + point.gradient.sum())) return false;
     passes.poll(nanoseconds);
     if (interrupted()) return false;
     ++passes.used;

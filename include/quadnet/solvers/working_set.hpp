@@ -121,8 +121,8 @@ class WorkingSet {
   /// An upper bound on the root mean square error of `forward`, for each unit of |d|_1. A row's sum
   /// has two levels, each of at most p + 1 terms.
   [[nodiscard]] double forward_error() const {
-    return detail::real(std::min(3 * size(), 2 * design_.layout().positions()) + 8) * roundoff() *
-           noise_;
+    const Index summands = std::min(products_.pairs(), 2 * design_.layout().positions());
+    return detail::real(summands + 10) * roundoff() * noise_;
   }
   /// An upper bound on the error of each entry of `multiply`, for each unit of |d|_1.
   [[nodiscard]] double multiply_error() const {

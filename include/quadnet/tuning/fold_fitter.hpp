@@ -61,8 +61,8 @@ class FoldFitter {
     batch_.clear();
     for (Index c = 0; c < std::ssize(candidates); ++c) {
       if (start == WarmStart::from_base && base_) fitter_->start_from(*base_);
-      Fit fit = fitter_->fit(candidates[c], std::ssize(candidates) - c,
-                             [&] { return keep_going(false); });
+      Fit fit = fitter_->fit_model(candidates[c], std::ssize(candidates) - c,
+                                   [&] { return keep_going(false); });
       if (fit.stop == Stop::cancelled) break;
       const Eigen::VectorXd predicted = fit.final_model().linear_predictor(rows.matrix(), offset);
       for (Index i = 0; i < predicted.size(); ++i) eta(held_out[i], c) = predicted[i];

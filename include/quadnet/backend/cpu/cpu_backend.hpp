@@ -115,9 +115,11 @@ template <std::floating_point T>
 Eigen::VectorXd CpuBackend<T>::sums(Precision precision, const Vector& v,
                                     std::span<const Pair> pairs) const {
   if (detail::fills_its_panel(pairs, dense_share)) return detail::swept(*this, precision, v, pairs);
-  return in(precision,
-            [&]<class S>(S) {
- return detail::TiledPairs::suits(columns_, pairs) ? detail::TiledPairs(columns_, pairs, machine()).sums<S>(v) : detail::listed_sums<S>(columns_, v, pairs, machine()); });
+  return in(precision, [&]<class S>(S) {
+    return detail::TiledPairs::suits(columns_, pairs)
+               ? detail::TiledPairs(columns_, pairs, machine()).sums<S>(v)
+               : detail::listed_sums<S>(columns_, v, pairs, machine());
+  });
 }
 
 template <std::floating_point T>

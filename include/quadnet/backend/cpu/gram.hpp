@@ -25,7 +25,8 @@ class GramColumns {
   void append(const Sums& rows) {
     const Index old = size();
     const Index total = old + rows.rows();
-    if (total > capacity_) capacity_ = round_up(total + std::max<Index>(total / 8, 64), row_unit);
+    if (total > capacity_)
+      capacity_ = round_up(total + std::max(total / 8, std::min<Index>(old, 64)), row_unit);
     columns_.resize(total);
     const Split slices = Split::into(total, task_count(2 * real(rows.size())), row_unit);
     parallel_for(slices.count, machine_.threads, [&](Index slice) {
@@ -84,13 +85,11 @@ class GramColumns {
       });
       pending = 0;
     };
-    for (const std::int32_t t : epoch.order) {
-      double g = gradient[t] + change.data()[t];
-      for (Index s = 0; s < pending; ++s) g -= steps[s].length * steps[s].column[t];
-      const double before = epoch.beta[t];
-      epoch.beta[t] = epoch.penalty[t].step(before, g, epoch.curvature[t]);
-      steps[pending] = {columns_[t].data(), epoch.beta[t] - before};
-      pending += epoch.beta[t] != before ? 1 : 0;
+    for (Index next = 0; next < std::ssize(epoch.order); next += 4) {
+      pending += step_four(epoch, next, gradient.data(), change.data(),
+                           {steps.data(), steps.data() + pending})
+                     ? 4
+                     : 0;
       if (pending == group) flush();
     }
     flush();
@@ -106,6 +105,36 @@ class GramColumns {
   };
 
   [[nodiscard]] Index padded() const { return round_up(size(), row_unit); }
+
+  /// Takes the epoch's four steps from `next` on, and puts them after the `pending` ones. False if
+  /// none moved. With a fixed count nothing here branches; a short end repeats its last coordinate.
+  bool step_four(const Epoch& epoch, Index next, const double* gradient, const T* change,
+                 std::span<Step> pending) const {
+    std::array<std::int32_t, 4> terms;
+    std::array<double, 4> g;
+    QUADNET_UNROLL
+    for (Index c = 0; c < 4; ++c) {
+      terms[c] = epoch.order[std::min(next + c, std::ssize(epoch.order) - 1)];
+      g[c] = gradient[terms[c]] + change[terms[c]];
+    }
+    for (const Step& step : pending) {
+      QUADNET_UNROLL
+      for (Index c = 0; c < 4; ++c) g[c] -= step.length * step.column[terms[c]];
+    }
+    double moved = 0;
+    QUADNET_UNROLL
+    for (Index c = 0; c < 4; ++c) {
+      const std::int32_t t = terms[c];
+      const double after = epoch.penalty[t].step(epoch.beta[t], g[c], epoch.curvature[t]);
+      const Step step{columns_[t].data(), after - std::exchange(epoch.beta[t], after)};
+      QUADNET_UNROLL
+      for (Index later = c + 1; later < 4; ++later)
+        g[later] -= step.length * step.column[terms[later]];
+      pending.data()[std::ssize(pending) + c] = step;
+      moved += std::abs(step.length);
+    }
+    return moved != 0;
+  }
 
   void reserve(Index s, Index filled) {
     Buffer<T> larger(capacity_);

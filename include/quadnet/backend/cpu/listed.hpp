@@ -144,7 +144,8 @@ template <class T, class Write>
 void write_blocks(const StandardColumns& source, Index terms, const Machine& machine,
                   Eigen::VectorXd& out, const Write& write) {
   out.resize(source.rows());
-  const Split chunks = Split::into(source.blocks<T>(), task_count(listed_nanoseconds * real(source.rows()) * real(terms)));
+  const Split chunks = Split::into(
+      source.blocks<T>(), task_count(listed_nanoseconds * real(source.rows()) * real(terms)));
   parallel_for(chunks.count, machine.threads, [&](Index chunk) {
     vectorized(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> rows;

@@ -29,7 +29,8 @@ class TiledPairs {
       slot[j] = static_cast<std::int32_t>(features_.size());
       features_.push_back(j);
     }
-    const Index tiles = ceil_div(std::ssize(features_), machine.set == InstructionSet::avx512 ? 56 : 70);
+    const Index tiles =
+        ceil_div(std::ssize(features_), machine.set == InstructionSet::avx512 ? 56 : 70);
     const auto width = static_cast<std::int32_t>(ceil_div(std::ssize(features_), tiles));
     std::vector<std::int32_t> next(tiles + 1);
     for (const Pair pair : pairs) ++next[slot[pair.k] / width + 1];
@@ -123,7 +124,8 @@ class TiledPairs {
         QUADNET_UNROLL
         for (Index r = 0; r < 4; ++r) sums[r] = left[r] * P::load(u_k + r * P::size);
         QUADNET_UNROLL
-        for (Index r = 4; r < 8; ++r) sums[r-4] = sums[r-4].plus(left[r], P::load(u_k + r * P::size));
+        for (Index r = 4; r < 8; ++r)
+          sums[r - 4] = sums[r - 4].plus(left[r], P::load(u_k + r * P::size));
         (P::load(partial) + (sums[0] + sums[1]) + (sums[2] + sums[3])).store(partial);
       }
     }
