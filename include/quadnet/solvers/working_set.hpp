@@ -159,7 +159,7 @@ class WorkingSet {
            design_.rows() * (std::min(listed, dense) + 10 * costs.listed);
   }
   [[nodiscard]] double row_epoch_cost() const {
-    return detail::real(size()) * (40 + 4 * costs().listed * design_.rows()) + pass_cost();
+    return detail::real(size()) * (40 + 13 * costs().dense * design_.rows()) + pass_cost();
   }
   [[nodiscard]] double gram_epoch_cost() const {
     return costs().gram * terms_squared() + 15 * detail::real(size());

@@ -32,9 +32,10 @@ class CpuBackend : public detail::HostRows {
     return CpuBackend(table_.select(rows), threads, machine().set);
   }
 
-  [[nodiscard]] static Costs costs() {
+  [[nodiscard]] Costs costs() const {
     constexpr double width = sizeof(T) / 4.0;
-    return {.dense = 0.015 * width, .listed = 0.05 * width, .gram = 0.08 * width, .latency = 300};
+    const double listed = 0.032 + 10 / detail::real(table_.rows() + 100);
+    return {.dense = 0.015 * width, .listed = listed * width, .gram = 0.08 * width, .latency = 300};
   }
 
   /// A lane of the narrowest vector adds up a quarter of a block's floats. Doubles add up it all.
