@@ -35,8 +35,8 @@ class Gatekeeper {
   /// the terms that are next in line come along.
   void admit(const Candidates& found, double above = 1) {
     const Index needed = found.count_above(above);
-    const Index wanted =
-        tall() ? std::max<Index>(needed, 12) : std::max(needed + needed / 4, batch);
+    const Index wanted = tall() ? std::max<Index>(needed, 12)
+                                : std::max(needed + std::min<Index>(needed / 4, batch), batch);
     const Index count =
         std::min(policy_ == Admission::blocks || needed == 0 ? needed : wanted, most_);
     // Products with a third of all terms are matrix products already: the rest come free.

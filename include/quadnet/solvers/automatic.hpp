@@ -76,9 +76,12 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
       credit_ += passes * 2 * problem.set.pass_cost();
       return false;
     }
-    epochs_ = (epochs_ + passes / effort_) / 2;
+    learn(passes / effort_);
     return true;
   }
+
+  /// The estimate falls slowly: a fit's later rounds are short, and say little about the next fit.
+  void learn(double epochs) { epochs_ += (epochs > epochs_ ? 0.5 : 0.15) * (epochs - epochs_); }
 
   void buy_gram(WorkingSet<B>& set) {
     credit_ = std::min(0.0, credit_);
@@ -112,7 +115,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
       if (needs_double) return;  // for a gradient in double too
       spent = std::min(0.0, price - pivot(problem, descent));
     }
-    if (epochs > 0) epochs_ = (epochs_ + epochs) / 2;
+    if (epochs > 0) learn(epochs);
   }
 
   /// A Cholesky step, and while those are cheap, more of them between a few greedy steps: an active
