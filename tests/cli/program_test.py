@@ -118,6 +118,11 @@ class Program(Base):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)),
         )
 
+    def test_a_ridge_on_more_terms_than_memory_holds_is_refused(self):
+        self.write("t.csv", simulated(8, 100_000))
+        for command in ("fit t.csv --l1 0", "path t.csv --l1 1,0"):
+            self.refused(command + " --ignore site --l2 1 --out out.json", "5000150000 terms would need 2001 GB")
+
     def test_no_convergence_exits_3_with_the_result(self):
         self.assertFalse(
             self.result("fit t.csv --l1 1e-4 --max-iterations 1", status=3)["fits"][0]["converged"]

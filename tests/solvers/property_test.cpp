@@ -72,8 +72,10 @@ Settings draw_settings(Draw& draw, Index n, Index p) {
   return s;
 }
 
+/// A first-order solver may run out of iterations if it says so. That is counted in `cut_off`, and
+/// the default solver must then solve the case.
 template <class T>
-std::string faults_of_case(Draw& draw) {
+std::string faults_of_case(Draw& draw, Index& cut_off) {
   const Index n =
       draw.chance(0.15) ? draw.between(1, 6) : draw.between(7, draw.chance(0.1) ? 700 : 70);
   const Index p = draw.between(1, draw.chance(0.1) ? 22 : 8);
@@ -101,7 +103,12 @@ std::string faults_of_case(Draw& draw) {
     grid = {.l1 = {0, 1, 0.1}, .l2 = grid.l2};
 
   using B = CpuBackend<T>;
-  const Path path = fit_path(Problem<B>(data.x, data.y, settings), *all_solvers<B>()[solver], grid);
+  const Problem<B> problem(data.x, data.y, settings);
+  Path path = fit_path(problem, *all_solvers<B>()[solver], grid);
+  if (solver != 0 && std::ranges::count(path.fits, Stop::max_iterations, &Fit::stop) > 0) {
+    ++cut_off;
+    path = fit_path(problem, Automatic<B>(), grid);
+  }
   const std::string faults = StoredDesign(data, settings).faults(path);
   return faults.empty() ? ""
                         : std::to_string(n) + " x " + std::to_string(p) + ", family " +
@@ -114,15 +121,26 @@ std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
   return value != nullptr ? std::stoull(value) : otherwise;
 }
 
+/// Returns how many of the cases were cut off.
+Index check_cases(std::uint64_t first, std::uint64_t count) {
+  Index cut_off = 0;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    INFO("case " << seed);
+    Draw draw(seed);
+    CHECK((draw.chance(0.8) ? faults_of_case<float>(draw, cut_off) : faults_of_case<double>(draw, cut_off)) == "");
+  }
+  return cut_off;
+}
+
 }  // namespace
 
 TEST_CASE("random problems are solved to the stopping rule", "[property]") {
-  const std::uint64_t first = from_environment("QUADNET_FIRST_CASE", 0);
-  for (std::uint64_t seed = first; seed < first + from_environment("QUADNET_CASES", 400); ++seed) {
-    INFO("case " << seed);
-    Draw draw(seed);
-    CHECK((draw.chance(0.8) ? faults_of_case<float>(draw) : faults_of_case<double>(draw)) == "");
-  }
+  const std::uint64_t count = from_environment("QUADNET_CASES", 400);
+  CHECK(check_cases(from_environment("QUADNET_FIRST_CASE", 0), count) <= static_cast<Index>(count / 5000));
+}
+
+TEST_CASE("an unpenalized feature with a far outlier is solved to the last bits of its coefficient") {
+  CHECK(check_cases(7938, 1) == 0);
 }
 
 }  // namespace quadnet::test

@@ -9,6 +9,16 @@
 
 namespace quadnet::detail {
 
+/// Throws `TooLarge` if a working set of this size cannot fit.
+template <Backend B>
+void require_terms(const Design<B>& design, Index count) {
+  constexpr double bytes_per_term = 400;
+  if (count < 10'000) return;
+  together(design.backend().communicator(), [&] {
+    require_memory(bytes_per_term * real(count), "a working set of " + std::to_string(count) + " terms");
+  });
+}
+
 template <Backend B>
 class Gatekeeper {
  public:
@@ -27,7 +37,7 @@ class Gatekeeper {
     if (policy_ == Admission::blocks || policy_ == Admission::everything) pairs = whole_rows(pairs);
     screen_.set_aside(pairs);
     if (pairs.empty()) return;
-    require_terms(screen_.known());
+    require_terms(design_, screen_.known());
     set_.add(design_.describe(pairs));
   }
 
@@ -181,19 +191,10 @@ class Gatekeeper {
                             rounds_ > 8 ? set_.size() / 2 + flat : 0});
   }
 
-  void require_terms(Index count) const {
-    constexpr double bytes_per_term = 400;
-    if (count < 10'000) return;
-    together(design_.backend().communicator(), [&] {
-      require_memory(bytes_per_term * real(count),
-                     "a working set of " + std::to_string(count) + " terms");
-    });
-  }
-
   [[nodiscard]] std::vector<Pair> whole_rows(const std::vector<Pair>& pairs) const {
     const TermLayout& layout = design_.layout();
     std::vector<Pair> all;
-    if (policy_ == Admission::everything) require_terms(layout.size());
+    if (policy_ == Admission::everything) require_terms(design_, layout.size());
     for (std::int32_t j = 0; j < layout.rows(); ++j) {
       if (policy_ == Admission::blocks && !std::ranges::binary_search(pairs, j, {}, &Pair::j))
         continue;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <array>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -40,6 +41,15 @@ inline std::vector<Index> descending_order(const std::vector<Penalties>& grid) {
   return order;
 }
 
+/// A ridge alone keeps every term, so its size is known, and can be refused, before any sweep.
+template <Backend B>
+void require_room(const Problem<B>& problem, std::span<const Penalties> grid) {
+  const auto ridge = [](const Penalties& p) { return p.l1_interactions == 0 && p.l2_interactions > 0; };
+  if (std::any_of(grid.begin(), grid.end(), ridge)) {
+    require_terms(problem.design(), problem.design().layout().size() - 1);
+  }
+}
+
 /// Calls the user's callback. If it cancels or throws on one process, it does on all.
 template <Communicator C>
 bool report_progress(const C& communicator, const ProgressCallback& callback, Progress progress) {
@@ -54,7 +64,7 @@ template <Backend B>
 [[nodiscard]] Fit fit(const Problem<B>& problem, const Solver<B>& solver, const Penalty& penalty,
                       const FitOptions& options = {}) {
   const double factor = problem.settings().interaction_factor;
-  static_cast<void>(resolve(penalty, 1, factor));  // bad penalties are refused before any work
+  detail::require_room(problem, std::array{resolve(penalty, 1, factor)});
   Fitter<B> fitter(problem, solver, options);
   if (options.warm_start) fitter.start_from(*options.warm_start);
   const auto report = [&](Index done) {
@@ -76,6 +86,7 @@ template <Backend B>
 [[nodiscard]] Path fit_path(const Problem<B>& problem, const Solver<B>& solver,
                             const PathOptions& grid_options = {}, const FitOptions& options = {}) {
   detail::validate(grid_options);
+  if (!grid_options.max_terms) detail::require_room(problem, detail::path_penalties(grid_options, 1, 1));
   Fitter<B> fitter(problem, solver, options);
   if (options.warm_start) fitter.start_from(*options.warm_start);
   Path path{fitter.lambda_max()};

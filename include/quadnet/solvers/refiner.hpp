@@ -110,7 +110,10 @@ bool Refiner<B>::step(double goal, Index last_pass) {
   const double ceiling = objective() + estimate_.loss_error();
   // A quadratic model is worth solving only as far as it is true, or as rounding lets it be.
   const double reach = !set_.constant() ? 0.03 : set_.in_double() ? 1e-10 : 1e-5;
-  const double rounding = 2e-16 * before.lpNorm<Eigen::Infinity>();
+  double rounding = 0;  // what the last bit of a coefficient does to the gradient
+  for (Index t = 0; t < before.size(); ++t) {
+    rounding = std::max(rounding, 0x1p-54 * std::abs(before[t]) * set_.diagonal()[t]);
+  }
   Subproblem<B> problem{
       set_,    penalty_,
       point(), std::max({0.7 * goal, reach * violation(), rounding * max_strictness_}),
