@@ -1,5 +1,6 @@
 """The programs from the outside. CTest sets QUADNET, and QUADNET_MPI and MPIEXEC if there are any."""
 
+import csv
 import json
 import os
 import random
@@ -90,6 +91,17 @@ class Program(Base):
         )
         self.write("new.csv", "g4,g3,g2,g0,site\n5,4,3,1,Oslo\n")
         self.assertIn('no column "g1"', self.run_program("predict out.json new.csv", 2).stderr)
+
+    def test_factors_bounds_offsets_and_the_relaxed_fit_agree_with_glmnet(self):
+        folder = Path(__file__).with_name("glmnet")
+        rows = list(csv.reader((folder / "answers.csv").read_text(encoding="utf-8").splitlines()))
+        self.assertEqual(len(rows), 41)
+        for options, *theirs in zip(*rows, strict=True):
+            with self.subTest(options):
+                self.result(f"fit '{folder}/table.csv' --products raw --scaling unit --tolerance 1e-8 {options}")
+                ours = self.run_program(f"predict out.json '{folder}/table.csv'").stdout.split()[1:]
+                for a, b in zip(ours, theirs, strict=True):
+                    self.assertAlmostEqual(float(a), float(b), delta=1e-5)
 
     def test_bad_input_writes_nothing(self):
         self.refused("fit t.csv --l1 -1 --out out.json", "l1 must")
