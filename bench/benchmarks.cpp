@@ -1,6 +1,7 @@
 // The products, one epoch of each solver, and what surrounds a fit. Times are wall-clock.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <sstream>
 
@@ -17,9 +18,13 @@ using benchmark::State;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-VectorXd response(const MatrixXd& x) {
-  const VectorXd signal =
-      x.col(0) + x.col(1).cwiseProduct(x.col(2)) - x.col(3).cwiseProduct(x.col(4));
+/// Makes Eigen draw the same table for the cases that are compared.
+void same_draws() { std::srand(1); }
+
+VectorXd response(const MatrixXd& x, Index more_effects = 0) {
+  const VectorXd signal = x.col(0) + x.col(1).cwiseProduct(x.col(2)) -
+                          x.col(3).cwiseProduct(x.col(4)) +
+                          x.middleCols(5, more_effects).rowwise().sum();
   return signal + 0.5 * signal.norm() * VectorXd::Random(x.rows()).normalized();
 }
 
@@ -102,20 +107,61 @@ void tiny_fit(State& state) {
 }
 BENCHMARK(tiny_fit)->UseRealTime()->Unit(benchmark::kMicrosecond);
 
-/// A path on 20,000 x 400 at 1% density, dense (0) and sparse (1).
+/// A path at 1% density. The arguments are the rows, the features, how many more main effects the
+/// response has, and whether X is sparse.
 void sparse_path(State& state) {
-  const MatrixXd x = MatrixXd::Random(20'000, 400).unaryExpr([](double u) {
+  same_draws();
+  const MatrixXd x = MatrixXd::Random(state.range(0), state.range(1)).unaryExpr([](double u) {
     return u > 0.98 ? 100 * (u - 0.97) : 0;
   });
   const Eigen::SparseMatrix<double> sparse = x.sparseView();
-  const VectorXd y = response(x);
+  const VectorXd y = response(x, state.range(2));
   for ([[maybe_unused]] auto iteration : state) {
-    benchmark::DoNotOptimize(state.range(0) == 0
+    benchmark::DoNotOptimize(state.range(3) == 0
                                  ? fit_path(x, y)
                                  : fit_path(sparse_problem(sparse, y), Automatic<SparseBackend>()));
   }
 }
-BENCHMARK(sparse_path)->Arg(0)->Arg(1)->UseRealTime()->Unit(benchmark::kMillisecond);
+BENCHMARK(sparse_path)
+    ->ArgsProduct({{20'000}, {400}, {0, 20}, {0, 1}})
+    ->ArgsProduct({{100'000}, {100}, {20}, {0, 1}})
+    ->ArgsProduct({{5000}, {200}, {20}, {0, 1}})
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
+
+/// A path on 1,000,000 x 1,000 at 0.1% density, which would be 8 GB dense. Run it alone for its
+/// peak memory.
+void sparse_memory(State& state) {
+  constexpr Index n = 1'000'000;
+  Eigen::SparseMatrix<double> x(n, 1000);
+  detail::Random random(1);
+  for (Index j = 0; j < x.cols(); ++j) {
+    x.startVec(j);
+    for (Index i = 0; i < n; i += 1000)
+      x.insertBack(i + static_cast<Index>(random.next() % 1000), j) = 1 + random.uniform();
+  }
+  x.finalize();
+  const VectorXd y = response(x.leftCols(5));
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(fit_path(sparse_problem(x, y), Automatic<SparseBackend>()));
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  state.counters["peak_MB"] = detail::real(usage.ru_maxrss) / 1000;
+}
+BENCHMARK(sparse_memory)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
+
+/// A path on 5,000 x 200 without (0) and with (1) weights from 0.5 to 1.5.
+void weighted_path(State& state) {
+  same_draws();
+  const MatrixXd x = MatrixXd::Random(5000, 200);
+  const VectorXd y = response(x, 20);
+  Settings settings;
+  if (state.range(0) == 1) settings.weights = 1 + 0.5 * Eigen::ArrayXd::Random(5000);
+  for ([[maybe_unused]] auto iteration : state)
+    benchmark::DoNotOptimize(fit_path(x, y, {}, settings));
+}
+BENCHMARK(weighted_path)->Arg(0)->Arg(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 
 /// A path on 5,000 x 200 whose last fit has thousands of terms.
 struct Fitted {

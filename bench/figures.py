@@ -151,6 +151,7 @@ def solvers(setup: Setup) -> None:
         (name, "path")
         for name in ("medium", "tall", "wide", "diabetes", "crime", "nki70", "tecator", "eyedata")
     ]
+    cases += [("tecator", "path --min-ratio 1e-5"), ("riboflavin", "path --interactions none"), ("plain-tall", "path --interactions none")]
     cases += [("plain-wide", "path --interactions none"), ("spam", "path --family binomial"), LARGE[0]]
     print_header("table", "command", *SOLVERS, "auto / best")
     for name, command in cases:
@@ -168,6 +169,19 @@ def solvers(setup: Setup) -> None:
                 auto.seconds / best if best else "",
             ]
         )
+
+
+def tuning(setup: Setup) -> None:
+    """The default searches beside a dense grid on the same folds."""
+    grid = "cv --points 101 --min-ratio 1e-5 --max-terms 1000 --l2 1e-7,1e-6,1e-5,1e-4,1e-3,3e-3,0.01,0.03,0.1,0.3,1,3,10"
+    print_header("table", "grid's mse", "`cv`'s", "`tune`'s", "`cv`, seconds", "`tune`, seconds")
+    for name in ("diabetes", "crime", "nki70", "tecator", "eyedata", "riboflavin", "noise-free"):
+        if tables.find(name) is None:
+            continue
+        options = " --interactions none" if name == "riboflavin" else ""
+        runs = [run(table(name), command + options, setup.limit) for command in (grid, "cv", "tune --repeats 1")]
+        scores = [one.result["best"]["score"] if one else "cut off" for one in runs]
+        print_row([f"`{name}`", *scores, *map(setup.seconds, runs[1:])])
 
 
 def product_seconds(file: Path) -> float:
@@ -219,6 +233,7 @@ def main() -> None:
         "b": experiment_b,
         "c": experiment_c,
         "solvers": solvers,
+        "tuning": tuning,
         "large": large,
         "gpu": gpu,
     }

@@ -79,6 +79,7 @@ SIMULATIONS = {
     "wide": Simulation(allele_counts, 400, 600, 10, 10, 3),
     "biobank": Simulation(allele_counts, 10_000, 5000, 50, 100, 3),
     "billion": Simulation(allele_counts, 200, 46_400, 10, 10, 3),
+    "noise-free": Simulation(chain(0.5), 300, 20, 5, 10, 1e6),
     "plain-wide": Simulation(chain(0.5), 500, 50_000, 25, 0, 3),
     "plain-tall": Simulation(chain(0.7), 50_000, 1000, 100, 0, 3),
 }

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "quadnet/backend/parallel.hpp"
 #include "quadnet/backend/sparse/sparse_table.hpp"
 #include "quadnet/backend/types.hpp"
 
@@ -51,16 +50,29 @@ class ShiftedColumns {
   }
 
   [[nodiscard]] Index size() const { return std::ssize(constants_); }
+  [[nodiscard]] Index non_zeros() const { return std::ssize(entries_); }
+  [[nodiscard]] Eigen::Map<const Eigen::ArrayXd> constants() const {
+    return {constants_.data(), size()};
+  }
   [[nodiscard]] double constant(Index j) const { return constants_[j]; }
   [[nodiscard]] std::span<const Entry> entries(Index j) const {
     return {entries_.begin() + starts_[j], entries_.begin() + starts_[j + 1]};
   }
 
+  /// A term's column over its scale is s_j s_k + of_j s_j + of_k s_k + constant.
+  struct Parts {
+    double of_j, of_k, constant;
+  };
+  [[nodiscard]] Parts parts(const Column& z) const {
+    const double c_j = constant(z.pair.j);
+    const double c_k = constant(z.pair.k);
+    return {c_k + z.shift_k, c_j + z.shift_j, c_j * (c_k + z.shift_k) + c_k * z.shift_j - z.center};
+  }
+
   /// Calls visit(row, value) on the sparse part of a term's column, and returns its constant.
   template <class Visit>
   double expand(const Column& z, const Visit& visit) const {
-    const double c_j = constant(z.pair.j);
-    const double c_k = constant(z.pair.k);
+    const Parts part = parts(z);
     std::span<const Entry> left = entries(z.pair.j);
     std::span<const Entry> right = entries(z.pair.k);
     const auto take = [](std::span<const Entry>& from, Index row) {
@@ -73,44 +85,22 @@ class ShiftedColumns {
                                         : std::min(left[0].index, right[0].index);
       const double s_j = take(left, row);
       const double s_k = take(right, row);
-      visit(row, z.scale * (s_j * (s_k + c_k + z.shift_k) + s_k * (c_j + z.shift_j)));
+      visit(row, z.scale * (s_j * (s_k + part.of_j) + s_k * part.of_k));
     }
-    return z.scale * (c_j * (c_k + z.shift_k) + c_k * z.shift_j - z.center);
+    return z.scale * part.constant;
   }
 
-  /// The sum of v times each column's sparse part.
+  /// The sum of v times a column's sparse part.
+  [[nodiscard]] double sparse_sum(Index j, const Eigen::VectorXd& v) const {
+    double sum = 0;
+    for (const auto& [row, value] : entries(j)) sum += v[row] * value;
+    return sum;
+  }
+
   [[nodiscard]] Eigen::ArrayXd sparse_sums(const Eigen::VectorXd& v) const {
-    Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(size());
-    for (Index j = 0; j < size(); ++j) {
-      for (const auto& [row, value] : entries(j)) sums[j] += v[row] * value;
-    }
+    Eigen::ArrayXd sums(size());
+    for (Index j = 0; j < size(); ++j) sums[j] = sparse_sum(j, v);
     return sums;
-  }
-
-  /// out = this' diag(v) right. The work follows the pairs of non-zeros that share a row.
-  void cross(const Eigen::VectorXd& v, const ShiftedColumns& right, int threads, Sums& out) const {
-    const ShiftedColumns by_row = right.transposed(v.size());
-    const Eigen::ArrayXd left_sums = sparse_sums(v);
-    const Eigen::Map<const Eigen::ArrayXd> constants(right.constants_.data(), right.size());
-    const Eigen::ArrayXd right_sums = right.sparse_sums(v) + v.sum() * constants;
-    out.resize(size(), right.size());
-    const Split slices =
-        Split::into(size(), task_count(real(out.size()) + 10 * real(entries_.size())));
-    parallel_for(slices.count, threads, [&](Index slice) {
-      for (Index j = slices.begin(slice); j < slices.end(slice); ++j) {
-        out.row(j) = (constant(j) * right_sums + left_sums[j] * constants).matrix().transpose();
-        for (const auto& [row, value] : entries(j)) {
-          const double weighted = v[row] * value;
-          for (const auto& [k, other] : by_row.entries(row)) out(j, k) += weighted * other;
-        }
-      }
-    });
-  }
-
- private:
-  void finish(double constant) {
-    constants_.push_back(constant);
-    starts_.push_back(std::ssize(entries_));
   }
 
   /// The sparse parts by row.
@@ -125,6 +115,12 @@ class ShiftedColumns {
         result.entries_[result.starts_[row + 1]++] = {j, value};
     }
     return result;
+  }
+
+ private:
+  void finish(double constant) {
+    constants_.push_back(constant);
+    starts_.push_back(std::ssize(entries_));
   }
 
   std::vector<Entry> entries_;

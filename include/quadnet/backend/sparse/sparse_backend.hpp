@@ -7,7 +7,7 @@
 #include "quadnet/backend/concept.hpp"
 #include "quadnet/backend/cpu/host_rows.hpp"
 #include "quadnet/backend/panels.hpp"
-#include "quadnet/backend/sparse/shifted_columns.hpp"
+#include "quadnet/backend/sparse/shifted_features.hpp"
 #include "quadnet/backend/statistics.hpp"
 
 namespace quadnet {
@@ -30,7 +30,7 @@ class SparseBackend : public detail::HostRows {
     const double density =
         detail::real(table_.matrix().nonZeros()) / rows / detail::real(table_.features() + 1);
     return {.dense = 4 * density * density + 3 / rows,
-            .listed = density + 3 / rows,
+            .listed = (2 * density + 0.1) * density + 3 / rows,
             .gram = 0.16,
             .latency = 300 + rows};
   }
@@ -56,33 +56,18 @@ class SparseBackend : public detail::HostRows {
   void standardize(const std::vector<Standardizer>& features) { u_ = {table_, features}; }
 
   void sweep(Precision /*precision*/, const Vector& v, const Panel& panel, Sums& out) const {
-    cross(v, detail::row_columns(panel), detail::column_columns(panel), out);
+    if (!panel.square_rows && !panel.square_columns) return u_.sweep(v, panel, threads(), out);
+    u_.cross(v, detail::row_columns(panel), detail::column_columns(panel), out);
   }
   void gram_rows(Precision /*precision*/, const Vector& v, std::span<const Column> columns,
                  Index first, Sums& out) const {
-    cross(v, columns.subspan(first), columns, out);
+    u_.cross(v, columns.subspan(first), columns, out);
   }
   [[nodiscard]] Gram make_gram(Precision /*precision*/) const { return {false, machine()}; }
 
-  [[nodiscard]] Eigen::VectorXd sums(Precision precision, const Vector& v,
+  [[nodiscard]] Eigen::VectorXd sums(Precision /*precision*/, const Vector& v,
                                      std::span<const Pair> pairs) const {
-    const Costs cost = costs();
-    if (detail::fills_its_panel(pairs, 2 * cost.dense / cost.listed))
-      return detail::swept(*this, precision, v, pairs);
-    const double total = v.sum();
-    Eigen::VectorXd result(pairs.size());
-    for_each_run(pairs, [&](const Eigen::VectorXd& s_j, Index first, Index end) {
-      const double c_j = u_.constant(pairs[first].j);
-      double sum_j = c_j * total;
-      for (const auto& [row, value] : u_.entries(pairs[first].j)) sum_j += v[row] * value;
-      for (Index t = first; t < end; ++t) {
-        double sum = u_.constant(pairs[t].k) * sum_j;
-        for (const auto& [row, value] : u_.entries(pairs[t].k))
-          sum += v[row] * value * (s_j[row] + c_j);
-        result[t] = sum;
-      }
-    });
-    return result;
+    return u_.sums(v, pairs);
   }
 
   [[nodiscard]] Moments moments(const Vector& v, std::span<const Column> columns) const {
@@ -91,7 +76,7 @@ class SparseBackend : public detail::HostRows {
     for (Index t = 0; t < result.cols(); ++t) {
       double first = 0;
       double second = 0;
-      const double c = u_.expand(columns[t], [&](Index row, double value) {
+      const double c = u_.columns().expand(columns[t], [&](Index row, double value) {
         first += v[row] * value;
         second += v[row] * value * value;
       });
@@ -102,21 +87,7 @@ class SparseBackend : public detail::HostRows {
 
   void forward(Precision /*precision*/, std::span<const Pair> pairs, const Eigen::VectorXd& values,
                Vector& out) const {
-    out.setZero(table_.rows());
-    double constant = 0;
-    for_each_run(pairs, [&](const Eigen::VectorXd& s_j, Index first, Index end) {
-      const double c_j = u_.constant(pairs[first].j);
-      double partners = 0;
-      for (Index t = first; t < end; ++t) {
-        const double coefficient = values[t];
-        partners += coefficient * u_.constant(pairs[t].k);
-        for (const auto& [row, value] : u_.entries(pairs[t].k))
-          out[row] += coefficient * value * (s_j[row] + c_j);
-      }
-      for (const auto& [row, value] : u_.entries(pairs[first].j)) out[row] += partners * value;
-      constant += partners * c_j;
-    });
-    out.array() += constant;
+    u_.forward(pairs, values, out);
   }
 
  private:
@@ -133,26 +104,8 @@ class SparseBackend : public detail::HostRows {
     return zeros > 0 ? sum + part(0, std::max(total, 0.0)) : sum;
   }
 
-  /// Calls visit(s_j, first, end) for each run of pairs that share j, with j's sparse part spread
-  /// out.
-  template <class Visit>
-  void for_each_run(std::span<const Pair> pairs, const Visit& visit) const {
-    Eigen::VectorXd spread = Eigen::VectorXd::Zero(table_.rows());
-    for (Index first = 0, end = 0; first < std::ssize(pairs); first = end) {
-      end = detail::end_of_run(pairs, first, std::ssize(pairs));
-      for (const auto& [row, value] : u_.entries(pairs[first].j)) spread[row] = value;
-      visit(spread, first, end);
-      for (const auto& entry : u_.entries(pairs[first].j)) spread[entry.index] = 0;
-    }
-  }
-
-  void cross(const Vector& v, std::span<const Column> left, std::span<const Column> right,
-             Sums& out) const {
-    detail::ShiftedColumns(u_, left).cross(v, {u_, right}, threads(), out);
-  }
-
   SparseTable table_;
-  detail::ShiftedColumns u_;
+  detail::ShiftedFeatures u_;
 };
 
 }  // namespace quadnet
