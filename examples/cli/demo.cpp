@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 
 namespace quadnet::cli {
 namespace {
@@ -24,14 +23,10 @@ Model truth() {
 
 Dataset demo_dataset(const Options& options, Share share) {
   detail::Random random(options.fit.seed);
-  const auto normal = [&] {
-    const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
-    return radius * std::cos(2 * std::numbers::pi * random.uniform());
-  };
   Eigen::MatrixXd x(rows, features);
-  for (double& value : x.reshaped()) value = normal();
+  for (double& value : x.reshaped()) value = random.normal();
   Eigen::VectorXd y = truth().predict(x);
-  for (double& value : y) value += normal();
+  for (double& value : y) value += random.normal();
   const auto mine = Eigen::seq(share.begin(rows), share.end(rows) - 1);
   Dataset data{Table(x(mine, Eigen::all)), y(mine), options.settings, options.folds};
   data.folds.repeats = 3;

@@ -24,6 +24,26 @@ TEST_CASE("a sweep wider than one piece matches the stored columns", "[threads]"
   check_sweeps(backend, stored, Precision::search);
 }
 
+TEST_CASE("a list of pairs over several tiles matches the stored columns", "[threads]") {
+  const auto set = GENERATE(InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512);
+  if (set > default_instruction_set()) return;
+  const Stored stored(531, 211);
+  Cpu backend(Table(stored.x), 2, set);
+  backend.standardize(stored.standardizers);
+  check_list(backend, stored, stored.pairs(13), Precision::search, 2e-5);
+  check_list(backend, stored, stored.pairs(13), Precision::exact, 1e-12);
+}
+
+TEST_CASE("sparse products that are too many to store match the stored columns") {
+  const Stored stored(23, 91);
+  SparseBackend backend(SparseTable(stored.x.sparseView()));
+  backend.standardize(stored.standardizers);
+  check_sweeps(backend, stored, Precision::exact);
+  for (const int stride : {1, 23})
+    check_list(backend, stored, stored.pairs(stride), Precision::exact, 1e-12);
+  check_gram(backend, stored, Precision::exact, 1e-12);
+}
+
 TEST_CASE("the CPU's solvers reach the optimum") {
   check_solvers([](const MatrixXd& x) { return CpuBackend<float>(Table(x)); });
   check_solvers([](const MatrixXd& x) { return CpuBackend<double>(Table(x)); });

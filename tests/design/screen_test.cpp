@@ -32,6 +32,18 @@ TEST_CASE("the screen's ratios bound every gradient, stored or streamed, and tig
   }
 }
 
+TEST_CASE("equal candidates from several slices survive a merge, unless all or none are wanted") {
+  for (const bool all_or_none : {false, true}) {
+    detail::Candidates found({.floor = 1, .limit = 3, .all_or_none = all_or_none});
+    std::vector<detail::Candidates> slices(2, found.emptied());
+    for (std::int32_t k = 0; k < 20; ++k) slices[k / 10].offer({0, k}, 2);
+    for (const detail::Candidates& slice : slices) found.merge(slice);
+    found.finish();
+    CHECK(found.list().size() == (all_or_none ? 0 : 3));
+    CHECK(found.floor() == (all_or_none ? infinity : 2));
+  }
+}
+
 TEST_CASE("chosen pairs cost only their own terms, and indices pass 2^31") {
   const detail::TermLayout genes({.interact = {3, 900}, .interact_with = range(0, 1000)}, 1000);
   CHECK(genes.size() == 1001 + 1000 + 999);

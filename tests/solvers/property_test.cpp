@@ -127,7 +127,8 @@ Index check_cases(std::uint64_t first, std::uint64_t count) {
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     INFO("case " << seed);
     Draw draw(seed);
-    CHECK((draw.chance(0.8) ? faults_of_case<float>(draw, cut_off) : faults_of_case<double>(draw, cut_off)) == "");
+    CHECK((draw.chance(0.8) ? faults_of_case<float>(draw, cut_off)
+                            : faults_of_case<double>(draw, cut_off)) == "");
   }
   return cut_off;
 }
@@ -136,10 +137,12 @@ Index check_cases(std::uint64_t first, std::uint64_t count) {
 
 TEST_CASE("random problems are solved to the stopping rule", "[property]") {
   const std::uint64_t count = from_environment("QUADNET_CASES", 400);
-  CHECK(check_cases(from_environment("QUADNET_FIRST_CASE", 0), count) <= static_cast<Index>(count / 5000));
+  CHECK(check_cases(from_environment("QUADNET_FIRST_CASE", 0), count) <=
+        static_cast<Index>(count / 5000));
 }
 
-TEST_CASE("an unpenalized feature with a far outlier is solved to the last bits of its coefficient") {
+TEST_CASE(
+    "an unpenalized feature with a far outlier is solved to the last bits of its coefficient") {
   CHECK(check_cases(7938, 1) == 0);
 }
 

@@ -94,8 +94,8 @@ TEST_CASE("dense solutions are optimal, under a strong ridge and a weak one") {
   CHECK(StoredDesign(data, {}).faults(path) == "");
 }
 
-TEST_CASE("a tall path stays certified when it skips sweeps and passes over the rows") {
-  const Data data = example(6000, 14);
+TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and passes over the rows") {
+  const Data data = example(12'000, 14);
   const Settings settings{.products = GENERATE(Products::centered, Products::raw),
                           .scaling = GENERATE(Scaling::bounded, Scaling::none)};
   Path path = fit_path(data.x, data.y, {.points = 60, .min_ratio = 0.003}, settings);

@@ -112,27 +112,25 @@ void check_sweeps(const B& backend, const Stored& stored, Precision precision) {
 }
 
 template <Backend B>
-void check_lists(const B& backend, const Stored& stored, Precision precision, double tolerance) {
+void check_list(const B& backend, const Stored& stored, const std::vector<Pair>& pairs,
+                Precision precision, double tolerance) {
   const auto v = backend.upload(stored.v);
-  for (const int stride : {1, 23}) {  // as a matrix product, and term by term
-    const std::vector<Pair> pairs = stored.pairs(stride);
-    const MatrixXd z = stored.matrix(Stored::columns(pairs, false));
-    CHECK(distance(backend.sums(precision, v, pairs), z.transpose() * stored.v) < tolerance);
+  const MatrixXd z = stored.matrix(Stored::columns(pairs, false));
+  CHECK(distance(backend.sums(precision, v, pairs), z.transpose() * stored.v) < tolerance);
 
-    const VectorXd values = Draw(2).normal(z.cols(), 1);
-    typename B::Vector error;
-    backend.forward(precision, pairs, values, error);
-    const VectorXd expected = z * values;
-    backend.map(error, detail::AddMultiple{-1}, error, backend.upload(expected));
-    CHECK(std::sqrt(backend.reduce(detail::Product{}, error, error)) < tolerance * expected.norm());
+  const VectorXd values = Draw(2).normal(z.cols(), 1);
+  typename B::Vector error;
+  backend.forward(precision, pairs, values, error);
+  const VectorXd expected = z * values;
+  backend.map(error, detail::AddMultiple{-1}, error, backend.upload(expected));
+  CHECK(std::sqrt(backend.reduce(detail::Product{}, error, error)) < tolerance * expected.norm());
 
-    for (const bool shifted : {false, true}) {
-      const std::vector<Column> columns = Stored::columns(pairs, shifted);
-      const Moments moments = backend.moments(v, columns);
-      CHECK(distance(moments.row(0), stored.v.transpose() * stored.matrix(columns)) < 1e-12);
-      CHECK(distance(moments.row(1), stored.v.transpose() * stored.matrix(columns).cwiseAbs2()) <
-            1e-12);
-    }
+  for (const bool shifted : {false, true}) {
+    const std::vector<Column> columns = Stored::columns(pairs, shifted);
+    const Moments moments = backend.moments(v, columns);
+    CHECK(distance(moments.row(0), stored.v.transpose() * stored.matrix(columns)) < 1e-12);
+    CHECK(distance(moments.row(1), stored.v.transpose() * stored.matrix(columns).cwiseAbs2()) <
+          1e-12);
   }
 }
 
@@ -186,7 +184,7 @@ void check_gram(const B& backend, Stored stored, Precision precision, double tol
 /// No size here is a multiple of a tile, a block or a vector.
 template <class Make>
 void check_operations(const Make& make) {
-  for (const auto& [n, p] : {std::pair<Index, Index>{1, 2}, {37, 5}, {1091, 29}}) {
+  for (const auto& [n, p] : {std::pair<Index, Index>{1, 2}, {37, 5}, {1091, 37}}) {
     INFO(n << " x " << p);
     const Stored stored(n, p);
     MatrixXd padded(n + 2, p);
@@ -197,7 +195,9 @@ void check_operations(const Make& make) {
     for (const Precision precision : {Precision::search, Precision::exact}) {
       const double tolerance = backend.rounding(precision) > 1e-9 ? 2e-5 : 1e-12;
       check_sweeps(backend, stored, precision);
-      check_lists(backend, stored, precision, tolerance);
+      for (const int stride : {1, 3, 23}) {  // as a matrix product, in tiles, and term by term
+        check_list(backend, stored, stored.pairs(stride), precision, tolerance);
+      }
       check_gram(backend, stored, precision, tolerance);
     }
   }

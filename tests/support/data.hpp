@@ -23,10 +23,7 @@ class Draw {
   Index between(Index low, Index high) {
     return low + static_cast<Index>(uniform() * detail::real(high - low + 1));
   }
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(6.283185307179586 * uniform());
-  }
+  double normal() { return random_.normal(); }
   MatrixXd normal(Index rows, Index columns) {
     MatrixXd values(rows, columns);
     for (Index i = 0; i < values.size(); ++i) values(i) = normal();

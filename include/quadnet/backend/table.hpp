@@ -77,7 +77,7 @@ class Table {
   [[nodiscard]] Table select(std::span<const Index> rows) const {
     return {std::ssize(rows), features_, [&](Eigen::Map<Eigen::MatrixXd> copy) {
               for (Index j = 0; j < features_; ++j) {
-                std::ranges::transform(rows, copy.col(j).data(),
+                std::ranges::transform(rows, copy.data() + j * copy.rows(),
                                        [from = column(j)](Index i) { return from[i]; });
               }
             }};

@@ -30,7 +30,7 @@ class ColumnProducts {
     }
     const auto middle = pairs.begin() + std::ssize(pairs_);
     if (!std::is_sorted(middle, pairs.end())) std::sort(middle, pairs.end());
-    std::inplace_merge(pairs.begin(), middle, pairs.end());
+    merge_tail(pairs, std::ssize(pairs_));
     pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
 
     std::vector<std::int32_t> moved(pairs_.size());
@@ -53,26 +53,28 @@ class ColumnProducts {
 
   /// out = Z d. Zeros in d cost nothing.
   template <Backend B>
-  void forward(const B& backend, Precision precision, const Eigen::Ref<const Eigen::VectorXd>& d,
+  void forward(const B& backend, Precision precision, const Eigen::VectorXd& d,
                typename B::Vector& out) const {
     Eigen::VectorXd values = Eigen::VectorXd::Zero(std::ssize(pairs_));
+    double constant = 0;
     for (Index t = 0; t < size(); ++t) {
       const Column& column = columns_[t];
       const double value = d[t] * column.scale;
       values[slots_[t][0]] += value;
-      values[slots_[t][1]] += value * column.shift_k;
-      values[slots_[t][2]] += value * column.shift_j;
-      values[0] -= value * column.center;
+      if (column.shift_k != 0) values[slots_[t][1]] += value * column.shift_k;
+      if (column.shift_j != 0) values[slots_[t][2]] += value * column.shift_j;
+      constant -= value * column.center;
     }
-    std::vector<Pair> used;
-    used.reserve(pairs_.size());
+    values[0] += constant;
+    std::vector<Pair> used(pairs_.size());
+    Index count = 0;
     for (Index s = 0; s < values.size(); ++s) {
-      if (values[s] == 0) continue;
-      values[std::ssize(used)] = values[s];
-      used.push_back(pairs_[s]);
+      used[count] = pairs_[s];
+      values[count] = values[s];
+      count += values[s] != 0 ? 1 : 0;
     }
-    values.conservativeResize(std::ssize(used));
-    backend.forward(precision, used, values, out);
+    backend.forward(precision, std::span(used).first(count),
+                    to_eigen(std::span(values.data(), count)), out);
   }
 
   /// Z' v.

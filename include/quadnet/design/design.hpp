@@ -97,8 +97,9 @@ class Design {
       return a.first != b.first ? a.first < b.first : a.second < b.second;
     };
     if (!settings_.interact.empty()) {
-      std::ranges::sort(model.main, {}, &MainEffect::feature);
-      std::ranges::sort(model.pairs, by_features);
+      std::sort(model.main.begin(), model.main.end(),
+                [](const MainEffect& a, const MainEffect& b) { return a.feature < b.feature; });
+      std::sort(model.pairs.begin(), model.pairs.end(), by_features);
     }
     return model;
   }

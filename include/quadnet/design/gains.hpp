@@ -20,7 +20,7 @@ template <Backend B>
 class Gains {
  public:
   using Scalar = typename B::Scalar;
-  using Array = Eigen::Array<Scalar, Eigen::Dynamic, 1>;
+  using Array = std::vector<Scalar>;
 
   /// Up to this many terms, a few numbers are kept for each. Beyond it, nothing is,
   /// and each sweep computes the gains again.
@@ -30,7 +30,7 @@ class Gains {
       : design_(design), panels_(design.layout().panels()) {
     const TermLayout& layout = design.layout();
     const FeatureScales& scales = design.scales();
-    reach_ = {Array::Zero(layout.positions()), Array::Zero(layout.positions())};
+    reach_ = {Array(layout.positions()), Array(layout.positions())};
     std::vector<Column> squares;
     double widest = 0;
     for (std::int32_t k = 1; k < layout.positions(); ++k) {
@@ -136,8 +136,7 @@ class Gains {
     parallel_for(panel.rows(), threads, [&](Index row) {
       const auto j = static_cast<std::int32_t>(panel.first_row + row);
       const Index first = layout.row_begin(j);
-      Eigen::Map<Array> out(gains + layout.offset(j) - layout.offset(panel.first_row),
-                            layout.row_end(j) - first);
+      Scalar* out = gains + layout.offset(j) - layout.offset(panel.first_row);
       for (auto k = static_cast<std::int32_t>(first); k < layout.row_end(j); ++k) {
         double gain = j == 0 ? main_gain(k) : 0;
         if (j > 0 && scales.allowed({j, k})) {

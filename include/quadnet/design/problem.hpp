@@ -89,8 +89,7 @@ auto Problem<B>::prepare(B source, Eigen::VectorXd values, Settings given)
 
   Eigen::VectorXd y = state->y;
   Eigen::VectorXd w = settings.weights.size() > 0 ? settings.weights : Eigen::VectorXd::Ones(rows);
-  Eigen::VectorXd offset =
-      settings.offset.size() > 0 ? settings.offset : Eigen::VectorXd::Zero(rows);
+  Eigen::VectorXd offset = detail::padded(settings.offset, rows);
   if (detail::total(communicator, detail::real(rows - detail::count_non_zeros(w))) > 0) {
     std::vector<Index> kept;
     for (Index i = 0; i < rows; ++i) {
@@ -114,9 +113,9 @@ template <Backend B>
 void Problem<B>::reject_feature(const State& state, Index feature) {
   const std::string name = detail::feature_name(state.settings, feature);
   detail::together(state.source.communicator(), [&] {
-    const Eigen::VectorXd column = state.source.table().matrix().col(feature);
-    for (Index i = 0; i < column.size(); ++i) {
-      if (!std::isfinite(column[i])) throw detail::not_finite(i, name);
+    const auto& matrix = state.source.table().matrix();
+    for (Index i = 0; i < matrix.rows(); ++i) {
+      if (!std::isfinite(matrix.coeff(i, feature))) throw detail::not_finite(i, name);
     }
   });
   detail::require_scale(infinity, name);

@@ -110,29 +110,41 @@ struct Response {
     require(total_weight > 0, "there are no rows, or none with a positive weight");
     require(total_weight < infinity, "the weights are too large to add up");
     w /= total_weight;
-    const auto mean = [&](const auto& of) { return total(communicator, w.dot(of)); };
+    // The weighted mean of f(value), added up in blocks so that rounding grows slowly with n.
+    const auto mean = [&](const Eigen::VectorXd& of, const auto& f) {
+      double sum = 0;
+      for (Index first = 0; first < w.size(); first += 256) {
+        double part = 0;
+        for (Index i = first; i < std::min(first + 256, w.size()); ++i) part += w[i] * f(of[i]);
+        sum += part;
+      }
+      return total(communicator, sum);
+    };
     if (loss.family == Family::gaussian) {
       values -= shift;
       shift.setZero();
       // From one of the values first: a constant response then leaves exact zeros.
       const std::span<const double> own(values.data(), std::min<Index>(1, values.size()));
       for (int pass = 0; pass < 3 && settings.intercept; ++pass) {
-        const double center = pass == 0 ? gather(communicator, own).front() : mean(values);
-        values.array() -= center;
+        const double center =
+            pass == 0 ? gather(communicator, own).front() : mean(values, Product{});
+        for (double& value : values) value -= center;
         base += center;
       }
-      const double spread = mean(values.cwiseAbs());
+      const double spread = mean(values, [](double v) { return std::abs(v); });
       require_scale(spread, "y");
-      if (spread > 0) scale = spread * std::sqrt(mean((values / spread).cwiseAbs2()));
+      if (spread > 0)
+        scale =
+            spread * std::sqrt(mean(values, [&](double v) { return v / spread * (v / spread); }));
       values /= scale;
     } else {
-      const double ones = mean(values);
-      const double zeros = mean((1 - values.array()).matrix());
-      const double others =
-          loss.family == Family::binomial ? zeros : mean(shift.array().exp().matrix());
+      const double ones = mean(values, Product{});
+      const double others = loss.family == Family::binomial
+                                ? mean(values, [](double v) { return 1 - v; })
+                                : mean(shift, [](double v) { return std::exp(v); });
       // With one outcome alone the optimum is infinite; at 750 the loss is 0 in double precision.
       if (settings.intercept) base = std::clamp(std::log(ones / others), -750.0, 750.0);
-      shift.array() += base;
+      for (double& value : shift) value += base;
       magnitude = loss.family == Family::poisson ? ones + (settings.intercept ? 0 : others) : 1;
     }
     weights = backend.upload(std::move(w));

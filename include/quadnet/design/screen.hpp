@@ -8,7 +8,6 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -42,8 +41,8 @@ class Screen {
   /// Sets sorted pairs aside for good, and drops from the list those that already were.
   void set_aside(std::vector<Pair>& pairs) {
     std::erase_if(pairs, [&](Pair pair) { return std::ranges::binary_search(known_, pair); });
-    const auto middle = known_.insert(known_.end(), pairs.begin(), pairs.end());
-    std::inplace_merge(known_.begin(), middle, known_.end());
+    known_.insert(known_.end(), pairs.begin(), pairs.end());
+    merge_tail(known_, known() - std::ssize(pairs));
   }
 
   /// Takes sorted pairs back into the screening.
@@ -61,10 +60,10 @@ class Screen {
                                  const Query& query) {
     const TermLayout& layout = design_.layout();
     if (gains_.stored()) {
-      const bool full = std::ssize(history_) == depth;
-      history_.push_front({full ? std::move(history_.back().sums) : Buffer<Scalar>(layout.size()),
-                           beta, error(residual)});
-      if (full) history_.pop_back();
+      if (std::ssize(history_) < depth) history_.push_back({Buffer<Scalar>(layout.size())});
+      for (std::size_t i = history_.size() - 1; i > 0; --i) std::swap(history_[i], history_[i - 1]);
+      history_[0].beta = beta;
+      history_[0].error = error(residual);
     }
     Candidates found(query);
     std::vector<Scalar> scratch;
@@ -86,7 +85,7 @@ class Screen {
       return difference(other, history_[0].beta, beta.size());
     };
     Blend result{{1}, from_latest(beta)};
-    result.latest = result.remainder.isZero(0);
+    result.latest = count_non_zeros(result.remainder) == 0;
     std::array<Blend, depth> basis;  // Gram-Schmidt: directions, and their weights
     for (Index i = 1; i < std::ssize(history_); ++i) {
       Blend& next = basis[i] = {{-1}, from_latest(history_[i].beta)};
@@ -146,8 +145,8 @@ class Screen {
 
   struct Sweep {
     Buffer<Scalar> sums;
-    Eigen::VectorXd beta;
-    double error;
+    Eigen::VectorXd beta{};
+    double error = 0;
   };
 
   struct Mixture {
@@ -280,7 +279,7 @@ class Screen {
   /// The working set, and products that proved flat. Sorted.
   std::vector<Pair> known_;
   /// The latest sweep first.
-  std::deque<Sweep> history_;
+  std::vector<Sweep> history_;
   Sums panel_;
   /// The latest sweep's sums of the constant and of the features.
   std::vector<double> parents_;

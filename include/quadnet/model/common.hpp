@@ -3,11 +3,13 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Marks the element-wise logic that the CPU and the GPU share.
 #ifdef __CUDACC__
@@ -68,7 +70,9 @@ inline Eigen::VectorXd pick(const Eigen::VectorXd& values, std::span<const Index
 }
 
 inline Eigen::VectorXd to_eigen(std::span<const double> values) {
-  return Eigen::Map<const Eigen::VectorXd>(values.data(), std::ssize(values));
+  Eigen::VectorXd copy(std::ssize(values));
+  std::copy_n(values.data(), values.size(), copy.data());
+  return copy;
 }
 
 inline Index count_non_zeros(const Eigen::VectorXd& values) {
@@ -85,8 +89,17 @@ inline Eigen::VectorXd padded(const Eigen::VectorXd& values, Index size) {
 /// a - b, each followed by zeros.
 inline Eigen::VectorXd difference(const Eigen::VectorXd& a, const Eigen::VectorXd& b, Index size) {
   Eigen::VectorXd result = padded(a, size);
-  result.head(b.size()) -= b;
+  std::transform(result.data(), result.data() + b.size(), b.data(), result.data(), std::minus<>());
   return result;
+}
+
+/// Merges the sorted items from `middle` on into the sorted ones before it.
+template <class T, class Less = std::less<>>
+void merge_tail(std::vector<T>& items, Index middle, Less less = {}) {
+  std::vector<T> merged(items.size());
+  const T* first = items.data();
+  std::merge(first, first + middle, first + middle, first + items.size(), merged.data(), less);
+  items = std::move(merged);
 }
 
 template <class Number>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
 #include <string>
@@ -52,19 +53,22 @@ struct Schema {
 
 namespace detail {
 
+/// One value for each of a few rows. Loops of this fixed length are vectorized even at -O2.
+inline constexpr Index batch_rows = 32;
+using RowBatch = std::array<double, batch_rows>;
+
 /// Reads rows of a dense expression. sparse.hpp adds the same for a sparse one.
 template <class Derived, class Kind = typename Derived::StorageKind>
 class RowSource {
  public:
   explicit RowSource(const Derived& X) : matrix_(X) {}
 
-  /// Fills `block` from row `first` on. Feature j of `used` goes to column slot[j].
-  template <class Block>
-  void copy(Index first, const std::vector<Index>& used, const std::vector<Index>& slot,
-            Block block) const {
+  /// Fills `block` with `rows` rows from `first` on. Feature j of `used` goes to column slot[j].
+  void copy(Index first, Index rows, const std::vector<Index>& used, const std::vector<Index>& slot,
+            std::vector<RowBatch>& block) const {
     for (const Index j : used) {
-      block.col(slot[j]) =
-          matrix_.col(j).segment(first, block.rows()).template cast<double>().matrix();
+      for (Index i = 0; i < rows; ++i)
+        block[slot[j]][i] = static_cast<double>(matrix_.coeff(first + i, j));
     }
   }
 
@@ -103,7 +107,9 @@ struct Model {
     detail::require(!schema->has_offset || offset.size() > 0 || X.rows() == 0,
                     "the model was fitted with an offset, so it needs one to predict");
     if (offset.size() > 0) detail::require_size(offset.size(), X.rows(), "the offset", "rows");
-    detail::require(offset.allFinite(), "the offset has a NaN or an infinity");
+    detail::require(std::all_of(offset.data(), offset.data() + offset.size(),
+                                [](double v) { return std::isfinite(v); }),
+                    "the offset has a NaN or an infinity");
     // The slot of each feature in use, in a block of rows that stays in cache.
     std::vector<Index> used;
     std::vector<Index> slot(X.cols(), -1);
@@ -117,14 +123,17 @@ struct Model {
       use(term.first);
       use(term.second);
     }
-    Eigen::VectorXd eta = offset.size() > 0 ? offset : Eigen::VectorXd::Zero(X.rows());
-    Block block = Block::Zero(block_rows, std::ssize(used));
+    Eigen::VectorXd eta = detail::padded(offset, X.rows());
+    std::vector<Batch> block(used.size());
     const detail::RowSource<Derived> source(X.derived());
-    for (Index first = 0; first < X.rows(); first += block_rows) {
-      const Index rows = std::min(block_rows, X.rows() - first);
-      source.copy(first, used, slot, block.topRows(rows));
-      if (!std::isfinite(block.sum())) reject(block, first, used);
-      eta.segment(first, rows) += evaluate(block, used, slot).head(rows);
+    for (Index first = 0; first < X.rows(); first += detail::batch_rows) {
+      const Index rows = std::min(detail::batch_rows, X.rows() - first);
+      source.copy(first, rows, used, slot, block);
+      const Batch values = evaluate(block, used, slot);
+      for (Index i = 0; i < rows; ++i) {
+        if (!std::isfinite(values[i])) require_finite(block, i, first, used);
+        eta[first + i] += values[i];
+      }
     }
     return eta;
   }
@@ -139,34 +148,42 @@ struct Model {
   }
 
  private:
-  static constexpr Index block_rows = 32;
-  using Block = Eigen::Matrix<double, block_rows, Eigen::Dynamic>;
-  using Column = Eigen::Matrix<double, block_rows, 1>;
+  using Batch = detail::RowBatch;
 
-  [[nodiscard]] Column evaluate(Block& block, const std::vector<Index>& used,
-                                const std::vector<Index>& slot) const {
-    Column eta = Column::Constant(intercept);
-    for (const auto& [j, c] : main) eta += c * block.col(slot[j]);
+  static void add(Batch& sum, double factor, const Batch& values) {
+    for (Index i = 0; i < detail::batch_rows; ++i) sum[i] += factor * values[i];
+  }
+
+  /// It leaves the block centered.
+  [[nodiscard]] Batch evaluate(std::vector<Batch>& block, const std::vector<Index>& used,
+                               const std::vector<Index>& slot) const {
+    Batch eta;
+    eta.fill(intercept);
+    for (const auto& [j, c] : main) add(eta, c, block[slot[j]]);
     if (pairs.empty()) return eta;
-    for (const Index j : used) block.col(slot[j]).array() -= schema->centers[j];
+    for (const Index j : used) {
+      const double center = schema->centers[j];
+      for (double& value : block[slot[j]]) value -= center;
+    }
     for (auto term = pairs.begin(); term != pairs.end();) {
       const Index first = term->first;
-      Column partners = Column::Zero();
+      Batch partners{};
       for (; term != pairs.end() && term->first == first; ++term) {
-        partners += term->coefficient * block.col(slot[term->second]);
+        add(partners, term->coefficient, block[slot[term->second]]);
       }
-      eta += partners.cwiseProduct(block.col(slot[first]));
+      const Batch& own = block[slot[first]];
+      for (Index i = 0; i < detail::batch_rows; ++i) partners[i] *= own[i];
+      add(eta, 1, partners);
     }
     return eta;
   }
 
-  /// Throws unless the block is finite, and only its sum has overflowed.
-  void reject(const Block& block, Index first_row, const std::vector<Index>& used) const {
-    for (Index i = 0; i < block.rows(); ++i) {
-      for (Index s = 0; s < block.cols(); ++s) {
-        if (std::isfinite(block(i, s))) continue;
+  /// A NaN or an infinity in a feature in use always shows in eta, so only then are rows checked.
+  void require_finite(const std::vector<Batch>& block, Index i, Index first_row,
+                      const std::vector<Index>& used) const {
+    for (std::size_t s = 0; s < used.size(); ++s) {
+      if (!std::isfinite(block[s][i]))
         throw detail::not_finite(first_row + i, schema->name(used[s]));
-      }
     }
   }
 };

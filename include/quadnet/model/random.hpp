@@ -1,7 +1,9 @@
 // Seeded shuffles that are the same on every platform, which std::shuffle's are not.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <span>
 #include <utility>
 
@@ -22,6 +24,12 @@ class Random {
   /// Uniform on [0, 1).
   double uniform() {
     return static_cast<double>(static_cast<std::int64_t>(next() >> 11U)) * 0x1p-53;
+  }
+
+  /// Standard normal, by Box and Muller.
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
   }
 
   template <class T>

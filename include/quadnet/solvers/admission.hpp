@@ -15,7 +15,8 @@ void require_terms(const Design<B>& design, Index count) {
   constexpr double bytes_per_term = 400;
   if (count < 10'000) return;
   together(design.backend().communicator(), [&] {
-    require_memory(bytes_per_term * real(count), "a working set of " + std::to_string(count) + " terms");
+    require_memory(bytes_per_term * real(count),
+                   "a working set of " + std::to_string(count) + " terms");
   });
 }
 

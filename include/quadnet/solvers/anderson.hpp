@@ -3,9 +3,9 @@
 // and keeps the result only if it lowers the objective.
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <vector>
 
+#include "quadnet/solvers/cholesky.hpp"
 #include "quadnet/solvers/solver.hpp"
 
 namespace quadnet::detail {
@@ -50,21 +50,28 @@ class Anderson {
   }
 
   [[nodiscard]] Eigen::VectorXd extrapolate() const {
-    Eigen::MatrixXd products(memory, memory);
-    for (Index i = 0; i < memory; ++i) {
-      for (Index k = 0; k <= i; ++k) {
-        products(i, k) = (iterates_[i + 1] - iterates_[i]).dot(iterates_[k + 1] - iterates_[k]);
-      }
-    }
-    products.diagonal().array() += 1e-10 * products.trace();
-    const Eigen::LLT<Eigen::MatrixXd> factor(products);
     const Eigen::VectorXd& last = iterates_.back();
-    if (factor.info() != Eigen::Success) return last;
-    Eigen::VectorXd weights = Eigen::VectorXd::Ones(memory);
-    factor.solveInPlace(weights);
-    weights /= weights.sum();
+    std::vector<Eigen::VectorXd> steps;
+    double trace = 0;
+    for (Index i = 0; i < memory; ++i) {
+      steps.push_back(difference(iterates_[i + 1], iterates_[i], last.size()));
+      trace += steps[i].dot(steps[i]);
+    }
+    Eigen::MatrixXd products(memory, memory);
+    Eigen::VectorXd weights(memory);
+    for (Index i = 0; i < memory; ++i) {
+      for (Index k = 0; k <= i; ++k) products(i, k) = steps[i].dot(steps[k]);
+      products(i, i) += 1e-10 * trace;
+      weights[i] = 1;
+    }
+    const Cholesky factor(std::move(products), 0);
+    if (!factor.succeeded()) return last;
+    weights = factor.solve(std::move(weights));
+    const double total = weights.sum();
     Eigen::VectorXd beta = last;
-    for (Index i = 0; i + 1 < memory; ++i) beta += weights[i] * (iterates_[i + 1] - last);
+    for (Index i = 0; i + 1 < memory; ++i) {
+      beta += weights[i] / total * difference(iterates_[i + 1], last, last.size());
+    }
     return beta;
   }
 

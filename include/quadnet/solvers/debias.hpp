@@ -4,6 +4,7 @@
 // A term that is at a bound, or meets one, stays there while the others are refitted.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
 #include "quadnet/model/options.hpp"
@@ -32,11 +33,12 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
   }
   Sums hessian;
   set.backend().gram_rows(Precision::exact, set.weights(), columns, 0, hessian);
-  for (Index s = 0; s < size; ++s)
-    hessian.row(s).tail(size - s) = hessian.col(s).tail(size - s).transpose().eval();
-  Eigen::MatrixXd system = hessian;
-  system.diagonal() += ridge;
-  auto factor = damped_cholesky(std::move(system), 1e-10);
+  Eigen::MatrixXd system(size, size);
+  for (Index s = 0; s < size; ++s) {
+    for (Index t = s; t < size; ++t) system(t, s) = hessian(s, t) = hessian(t, s);
+    system(s, s) += ridge[s];
+  }
+  Cholesky factor(std::move(system), 1e-10);
 
   // Refining a damped solve converges to the shortest solution, also where S is singular.
   const Eigen::VectorXd start =
@@ -44,16 +46,17 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
   Eigen::VectorXd refit = start;
   Eigen::VectorXd d = Eigen::VectorXd::Zero(size);
   Eigen::VectorXd product = d;
-  Eigen::VectorXd free = Eigen::VectorXd::Ones(size);
+  Eigen::VectorXd pull = gradient;
   for (int refinements = 0; refinements < 8;) {
-    Eigen::VectorXd step = gradient - product - ridge.cwiseProduct(d);
-    factor.solveInPlace(step);
     double length = 1;
-    const Index blocking = advance(bounds, step.cwiseProduct(free), length, refit);
-    if (blocking >= 0) pin(factor, free, blocking);
+    const Index blocking = advance(bounds, factor.solve(pull), length, refit);
+    if (blocking >= 0) factor.pin(blocking);
     refinements += blocking < 0 ? 1 : 0;
     d = refit - start;
-    for (Index s = 0; s < size; ++s) product[s] = hessian.row(s).dot(d);
+    for (Index s = 0; s < size; ++s) {
+      product[s] = std::inner_product(d.data(), d.data() + size, &hessian(s, 0), 0.0);
+      pull[s] = gradient[s] - product[s] - ridge[s] * d[s];
+    }
   }
   const double curvature = d.dot(product);
   const double rho = curvature > 0 ? d.dot(gradient) / curvature : 1;

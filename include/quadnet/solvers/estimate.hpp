@@ -118,7 +118,7 @@ class Estimate {
 
   /// Brings the row vectors up to the current point.
   void visit_rows() {
-    if (visited_ && padded(*visited_, set_.size()) == point_.beta) return;
+    if (visited_ && count_non_zeros(difference(*visited_, point_.beta, set_.size())) == 0) return;
     const Response<B>& response = design_.response();
     set_.products().forward(backend(), Precision::exact, point_.beta, fitted_);
     backend().map(residual_, WeightedResidual{response.loss}, fitted_, response.offset, response.y,
@@ -132,8 +132,9 @@ class Estimate {
     const Index old = at.beta.size();
     if (old == set_.size()) return;
     at = {padded(at.beta, set_.size()), padded(at.gradient, set_.size())};
-    at.gradient.tail(set_.size() - old) = ColumnProducts(set_.products().columns().subspan(old))
-                                              .sums(backend(), Precision::exact, anchor_->residual);
+    const Eigen::VectorXd added = ColumnProducts(set_.products().columns().subspan(old))
+                                      .sums(backend(), Precision::exact, anchor_->residual);
+    std::copy_n(added.data(), added.size(), &at.gradient[old]);
   }
 
   const Design<B>& design_;

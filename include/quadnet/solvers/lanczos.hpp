@@ -37,7 +37,7 @@ inline double lanczos(Index size, const Operator& multiply, Random& random,
                       double tolerance = 1e-2) {
   Eigen::VectorXd current(size);
   for (double& value : current) value = random.uniform() - 0.4;
-  current.normalize();
+  current /= current.norm();
   Eigen::VectorXd previous = Eigen::VectorXd::Zero(size);
   std::vector<double> diagonal;
   std::vector<double> beside;
@@ -45,12 +45,14 @@ inline double lanczos(Index size, const Operator& multiply, Random& random,
   for (Index step = 0; step < std::min<Index>(size, 100); ++step) {
     Eigen::VectorXd next = multiply(current);
     diagonal.push_back(next.dot(current));
-    next -= diagonal.back() * current + (step > 0 ? beside.back() : 0) * previous;
+    next -= diagonal.back() * current;
+    if (step > 0) next -= beside.back() * previous;
     const double before = std::exchange(estimate, tridiagonal_norm(diagonal, beside));
     beside.push_back(next.norm());
     if (beside.back() <= 1e-8 * estimate) break;
     if (step >= 3 && estimate - before <= tolerance * estimate) break;
-    previous = std::exchange(current, next / beside.back());
+    next /= beside.back();
+    previous = std::exchange(current, std::move(next));
   }
   return estimate;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -44,7 +44,9 @@ inline std::vector<Index> descending_order(const std::vector<Penalties>& grid) {
 /// A ridge alone keeps every term, so its size is known, and can be refused, before any sweep.
 template <Backend B>
 void require_room(const Problem<B>& problem, std::span<const Penalties> grid) {
-  const auto ridge = [](const Penalties& p) { return p.l1_interactions == 0 && p.l2_interactions > 0; };
+  const auto ridge = [](const Penalties& p) {
+    return p.l1_interactions == 0 && p.l2_interactions > 0;
+  };
   if (std::any_of(grid.begin(), grid.end(), ridge)) {
     require_terms(problem.design(), problem.design().layout().size() - 1);
   }
@@ -86,7 +88,8 @@ template <Backend B>
 [[nodiscard]] Path fit_path(const Problem<B>& problem, const Solver<B>& solver,
                             const PathOptions& grid_options = {}, const FitOptions& options = {}) {
   detail::validate(grid_options);
-  if (!grid_options.max_terms) detail::require_room(problem, detail::path_penalties(grid_options, 1, 1));
+  if (!grid_options.max_terms)
+    detail::require_room(problem, detail::path_penalties(grid_options, 1, 1));
   Fitter<B> fitter(problem, solver, options);
   if (options.warm_start) fitter.start_from(*options.warm_start);
   Path path{fitter.lambda_max()};

@@ -127,7 +127,8 @@ bool Refiner<B>::step(double goal, Index last_pass) {
   const double room = left <= goal ? goal - left : left / 4;
   estimate_.move_to(beta, room / max_strictness_);
   for (int halvings = 0; above(ceiling); ++halvings) {
-    beta = halvings < 60 ? Eigen::VectorXd((beta + before) / 2) : before;
+    for (Index t = 0; t < beta.size(); ++t)
+      beta[t] = halvings < 60 ? (beta[t] + before[t]) / 2 : before[t];
     estimate_.anchor_at(beta);
     if (halvings == 60) break;
   }

@@ -29,7 +29,9 @@ void spectral_gradient(Subproblem<B>& problem, Index max_passes) {
     if (problem.change(problem.point, current) < 0) problem.point = current;
     const double along = d.dot(product);
     if (!(along > 0)) return;
-    curvature = product.dot(product.cwiseQuotient(diagonal)) / along;
+    curvature = 0;
+    for (Index t = 0; t < problem.size(); ++t) curvature += product[t] * product[t] / diagonal[t];
+    curvature /= along;
   }
 }
 

@@ -3,34 +3,14 @@
 // by Cholesky. It cures the crawl of descent among nearly collinear terms.
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "quadnet/solvers/cholesky.hpp"
 #include "quadnet/solvers/solver.hpp"
 
 namespace quadnet::detail {
-
-/// Factors a positive semidefinite matrix, after adding to its diagonal the least multiple of that
-/// diagonal, from `damping` up, that rounding allows.
-inline Eigen::LLT<Eigen::MatrixXd> damped_cholesky(Eigen::MatrixXd matrix, double damping) {
-  Eigen::LLT<Eigen::MatrixXd> factor;
-  do {
-    matrix.diagonal() *= 1 + damping;
-    factor.compute(matrix);
-    damping *= 10;
-  } while (factor.info() != Eigen::Success && damping < 1);
-  return factor;
-}
-
-/// Takes a term out of a factor in O(size^2), by giving it an all but infinite curvature.
-inline void pin(Eigen::LLT<Eigen::MatrixXd>& factor, Eigen::VectorXd& free, Index term) {
-  Eigen::VectorXd unit = Eigen::VectorXd::Zero(free.size());
-  unit[term] = 1;
-  factor.rankUpdate(unit, 1e60);
-  free[term] = 0;
-}
 
 /// The terms that can move both ways without passing a kink or a bound.
 inline std::vector<std::int32_t> smooth_terms(std::span<const TermPenalty> penalty,
@@ -65,19 +45,15 @@ double newton_on_support(Subproblem<B>& problem) {
     beta[s] = point.beta[support[s]];
     pull[s] = p.net_pull(beta[s], point.gradient[support[s]]);
   }
-  auto factor =
-      damped_cholesky(std::move(hessian), 64 * problem.set.roundoff() * std::sqrt(real(size)));
+  Cholesky factor(std::move(hessian), 64 * problem.set.roundoff() * std::sqrt(real(size)));
   double cost = cholesky_cost(real(size));
 
-  Eigen::VectorXd free = Eigen::VectorXd::Ones(size);
-  for (Index pinned = 0; pinned < size && factor.info() == Eigen::Success; ++pinned) {
-    Eigen::VectorXd d = pull;
-    factor.solveInPlace(d);
+  for (Index pinned = 0; pinned < size && factor.succeeded(); ++pinned) {
     double length = 1;
-    const Index blocking = advance(penalty, d.cwiseProduct(free), length, beta);
+    const Index blocking = advance(penalty, factor.solve(pull), length, beta);
     if (blocking < 0) break;
     pull *= 1 - length;
-    pin(factor, free, blocking);
+    factor.pin(blocking);
     cost += removal_cost(real(size));
   }
   Eigen::VectorXd next = point.beta;

@@ -47,11 +47,9 @@ class WorkingSet {
     products_.append(columns);
     by_pair_.resize(size());
     std::iota(by_pair_.begin() + old, by_pair_.end(), old);
-    std::inplace_merge(by_pair_.begin(), by_pair_.begin() + old, by_pair_.end(),
-                       [&](Index s, Index t) { return pair_of(s) < pair_of(t); });
-    diagonal_.conservativeResize(size());
-    diagonal_.tail(size() - old).setOnes();
-    if (newton_weights_) diagonal_.tail(size() - old) = squares(columns);
+    detail::merge_tail(by_pair_, old, [&](Index s, Index t) { return pair_of(s) < pair_of(t); });
+    diagonal_ = detail::padded(diagonal_, size());
+    set_diagonal(old);
   }
 
   /// Keeps the terms with these indices, which are listed by their pairs. The Gram matrix is lost.
@@ -59,6 +57,8 @@ class WorkingSet {
     std::vector<detail::Term> terms;
     for (const Index t : kept) terms.push_back(terms_[t]);
     terms_.clear();
+    by_pair_.clear();
+    diagonal_.resize(0);
     products_ = {};
     noise_ = 1;
     gram_.reset();
@@ -74,7 +74,7 @@ class WorkingSet {
 
   void set_weights(Vector weights) {
     newton_weights_ = std::move(weights);
-    diagonal_ = squares(products_.columns());
+    set_diagonal(0);
     gram_.reset();
   }
 
@@ -177,8 +177,11 @@ class WorkingSet {
 
  private:
   [[nodiscard]] Pair pair_of(Index t) const { return terms_[t].column.pair; }
-  [[nodiscard]] Eigen::VectorXd squares(std::span<const Column> columns) const {
-    return backend().moments(weights(), columns).row(1);
+  void set_diagonal(Index first) {
+    Moments moments;
+    if (newton_weights_) moments = backend().moments(weights(), products_.columns().subspan(first));
+    for (Index t = first; t < size(); ++t)
+      diagonal_[t] = newton_weights_ ? moments(1, t - first) : 1;
   }
   [[nodiscard]] double terms_squared() const { return detail::real(size()) * detail::real(size()); }
 

@@ -119,8 +119,8 @@ class StandardColumns {
     tail_.resize(whole < n ? row_unit : 0, size());
     for (Index j = 1; j < size() && whole < n; ++j) {
       const Standardizer& feature = features_[j - 1];
-      tail_.col(j).setConstant(feature.center);
-      std::copy_n(table_.column(feature.feature) + whole, n - whole, tail_.col(j).data());
+      std::fill_n(&tail_(0, j), row_unit, feature.center);
+      std::copy_n(table_.column(feature.feature) + whole, n - whole, &tail_(0, j));
     }
     if (with_floats) store_floats(machine);
   }

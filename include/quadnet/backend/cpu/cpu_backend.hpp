@@ -105,7 +105,8 @@ void CpuBackend<T>::sweep(Precision precision, const Vector& v, const Panel& pan
     for (Index k = panel.first_column; k < panel.end_column; ++k) {
       pairs.push_back({static_cast<std::int32_t>(panel.first_row), static_cast<std::int32_t>(k)});
     }
-    out = sums(precision, v, pairs).transpose();
+    out.resize(1, panel.columns());
+    std::copy_n(sums(precision, v, pairs).data(), out.size(), out.data());
     return;
   }
   cross(precision, v, detail::row_columns(panel), detail::column_columns(panel),
@@ -133,8 +134,10 @@ Moments CpuBackend<T>::moments(const Vector& v, std::span<const Column> columns)
     return detail::listed_moments(columns_, v, columns, machine());
   }
   Moments moments(2, plain.size());
-  for (const int power : {0, 1})
-    moments.row(power) = detail::swept(*this, Precision::exact, v, plain, power == 1);
+  for (const int power : {0, 1}) {
+    const Eigen::VectorXd sums = detail::swept(*this, Precision::exact, v, plain, power == 1);
+    for (Index t = 0; t < sums.size(); ++t) moments(power, t) = sums[t];
+  }
   return moments;
 }
 

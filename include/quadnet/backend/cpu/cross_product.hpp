@@ -116,7 +116,9 @@ class CrossProduct {
       const Place at = place(piece);
       for (Index chunk = 1; chunk < chunks.count; ++chunk) {
         const Sums& sums = partial[piece * chunks.count + chunk];
-        out.block(at.i, std::min(at.k, out.cols()), sums.rows(), sums.cols()) += sums;
+        for (Index i = 0; i < sums.rows(); ++i) {
+          for (Index k = 0; k < sums.cols(); ++k) out(at.i + i, at.k + k) += sums(i, k);
+        }
       }
     });
   }

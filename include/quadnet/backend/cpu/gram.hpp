@@ -63,9 +63,7 @@ class GramColumns {
         std::fill(partial.data() + first, partial.data() + end, T{0});
         const Index count = std::min(max_group, std::ssize(steps) - s);
         subtract(std::span(steps).subspan(s, count), first, end, partial.data());
-        const Index rows = std::min(end, size()) - first;
-        product.segment(first, rows) +=
-            Eigen::Map<Eigen::VectorX<T>>(partial.data() + first, rows).template cast<double>();
+        add_to(product, partial.data(), first, std::min(end, size()));
       }
     });
     return product;
@@ -93,7 +91,7 @@ class GramColumns {
       if (pending == group) flush();
     }
     flush();
-    for (Index t = 0; t < size(); ++t) gradient[t] += change.data()[t];
+    add_to(gradient, change.data(), 0, size());
   }
 
  private:
@@ -134,6 +132,13 @@ class GramColumns {
       moved += std::abs(step.length);
     }
     return moved != 0;
+  }
+
+  static void add_to(Eigen::VectorXd& sum, const T* values, Index t, Index end) {
+    double* to = sum.data();
+    for (; t + 4 <= end; t += 4)
+      (Pack<double, 4>::load(to + t) + Pack<double, 4>::load(values + t)).store(to + t);
+    for (; t < end; ++t) to[t] += values[t];
   }
 
   void reserve(Index s, Index filled) {

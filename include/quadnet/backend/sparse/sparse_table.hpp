@@ -49,13 +49,12 @@ class RowSource<Derived, Eigen::Sparse> {
  public:
   explicit RowSource(const Derived& X) : rows_(X.template cast<double>()) {}
 
-  template <class Block>
-  void copy(Index first, const std::vector<Index>& /*used*/, const std::vector<Index>& slot,
-            Block block) const {
-    block.setZero();
-    for (Index i = 0; i < block.rows(); ++i) {
+  void copy(Index first, Index rows, const std::vector<Index>& /*used*/,
+            const std::vector<Index>& slot, std::vector<RowBatch>& block) const {
+    for (RowBatch& feature : block) feature.fill(0);
+    for (Index i = 0; i < rows; ++i) {
       for (typename Rows::InnerIterator entry(rows_, first + i); entry; ++entry) {
-        if (slot[entry.col()] >= 0) block(i, slot[entry.col()]) = entry.value();
+        if (slot[entry.col()] >= 0) block[slot[entry.col()]][i] = entry.value();
       }
     }
   }
