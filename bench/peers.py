@@ -48,7 +48,7 @@ def time_peer(peer: str, name: str, file: Path, mode: str) -> float:
 
 def time_quadnet(name: str, file: Path, mode: str) -> float:
     table, design, task = prepare(name, file, mode)
-    options = f"--l1-ratio 0.5 --tolerance {ACCURACY} --threads 2 --interactions {'none' if name in WITHOUT else 'all'}"
+    options = f"--l1-ratio 0.5 --tolerance {ACCURACY} --interactions {'none' if name in WITHOUT else 'all'}"
     with tempfile.TemporaryDirectory() as folder:
         np.save(copy := Path(folder, "table.npy"), table)
         path = median_run(copy, f"path {options} --family {'binomial' if task.binomial else 'gaussian'}")
@@ -90,6 +90,7 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=60, help="seconds for all of a peer's runs on a table")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "2"
     peers = arguments.peers or (list(PEERS) if arguments.mode == "path" else ["glmnet", "adelie"])
     print_header("table", "quadnet", *peers, "times the fastest")
     for name in arguments.tables:

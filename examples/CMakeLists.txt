@@ -17,7 +17,7 @@ target_link_libraries(quadnet_instances PUBLIC quadnet::quadnet PRIVATE quadnet_
 
 add_library(quadnet_cli STATIC
   cli/columns.cpp cli/dataset.cpp cli/delimited.cpp cli/demo.cpp cli/dialect.cpp cli/npy.cpp
-  cli/options.cpp cli/predict.cpp cli/program.cpp cli/progress.cpp cli/sheet.cpp cli/summary.cpp)
+  cli/options.cpp cli/predict.cpp cli/program.cpp cli/progress.cpp cli/sheet.cpp cli/summary.cpp cli/threads.cpp)
 target_include_directories(quadnet_cli PUBLIC . ${libcsv_INCLUDE_DIR})
 target_link_libraries(quadnet_cli
   PUBLIC quadnet::json fmt::fmt ${libcsv_LIBRARY} PRIVATE CLI11::CLI11 quadnet_warnings)
