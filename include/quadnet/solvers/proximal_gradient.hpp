@@ -3,8 +3,8 @@
 //
 //   auto fit = quadnet::fit(problem, quadnet::Fista<Backend>(), {.l1 = 0.1});
 //
-// L comes from Lanczos: once without a working set, and with one each time that it has doubled or
-// shrunk.
+// L comes from Lanczos: once for a path. As the working set grows, a step that proves too long
+// raises it.
 #pragma once
 
 #include <cmath>
@@ -50,10 +50,9 @@ class ProximalStep {
   [[nodiscard]] Point from(const Point& start, Subproblem<B>& problem) {
     WorkingSet<B>& set = problem.set;
     const double scale = set.diagonal().mean();
-    if (set.size() >= 2 * estimated_size_ || set.size() < estimated_size_) {
+    if (!lipschitz_.known()) {
       const auto multiply = [&](const Eigen::VectorXd& d) { return set.multiply(d); };
       lipschitz_ = {lanczos(set.size(), multiply, problem.random), scale};
-      estimated_size_ = set.size();
     }
     Eigen::VectorXd beta(set.size());
     while (true) {
@@ -73,7 +72,6 @@ class ProximalStep {
 
  private:
   Lipschitz lipschitz_;
-  Index estimated_size_ = 0;
 };
 
 }  // namespace detail
