@@ -5,6 +5,10 @@
 #include <csignal>
 #include <filesystem>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "demo.hpp"
 #include "predict.hpp"
 #include "progress.hpp"
@@ -15,6 +19,17 @@ namespace quadnet::cli {
 namespace {
 
 enum Status { success = 0, bad_input = 2, not_converged = 3, interrupted = 130 };
+
+/// Each pass frees its scratch memory, which glibc would hand back and fault in again.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs yet.
+  mallopt(M_MMAP_THRESHOLD, 16'000'000);
+  mallopt(M_TRIM_THRESHOLD, 32'000'000);
+  mallopt(M_TOP_PAD, 4'000'000);
+  // NOLINTEND(concurrency-mt-unsafe)
+#endif
+}
 
 void check_output(const Options& options) {
   if (!options.out) return;
@@ -65,6 +80,7 @@ Status fit_and_report(Options options, const Platform& platform) {
 int run_program(int argc, const char* const* argv, const Platform& platform) {
   const bool leader = platform.share.rank == 0;
   std::string message;
+  keep_freed_memory();
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // so that a full quota is an error, not a kill
   try {
     const std::optional<Options> options = parse_options(argc, argv, !leader);
