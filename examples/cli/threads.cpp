@@ -3,6 +3,7 @@
 #if defined(_OPENMP) && defined(__linux__)
 #include <omp.h>
 #include <sched.h>
+#include <sys/resource.h>
 #endif
 
 namespace quadnet::cli {
@@ -15,6 +16,8 @@ void start_threads([[maybe_unused]] int asked) {
   const int cores = omp_get_num_procs();
   const int parent = sched_getcpu();
   if (asked != 0 || cores < 2 || omp_get_max_threads() != cores || parent < 0) return;
+  // Under `ulimit -v` the stacks might not fit, and a small job needs none.
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) return;
 #pragma omp parallel num_threads(cores + 1)
   if (cpu_set_t allowed;
       omp_get_thread_num() % cores != 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {

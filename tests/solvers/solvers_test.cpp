@@ -103,6 +103,22 @@ TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and pass
   CHECK(StoredDesign(data, settings).faults(path) == "");
 }
 
+TEST_CASE("scouting takes no passes from the fits of a tall path") {
+  const Data data = example(12'000, 14);
+  const Path path = fit_path(data.x, data.y, {.min_ratio = 0.003}, {}, {.max_iterations = 25});
+  CHECK(path.converged());
+  const auto passes = [](Index sum, const Fit& fit) { return sum + fit.iterations; };
+  CHECK(std::accumulate(path.fits.begin(), path.fits.end(), Index{0}, passes) < 300);
+}
+
+TEST_CASE("a tolerance beyond doubles stalls, and does not use up the passes") {
+  const Family family = GENERATE(Family::gaussian, Family::binomial);
+  const Data data = example(83, 7, family);
+  const Fit last = fit(data.x, data.y, {.l1 = 0.01}, {.family = family}, {.kkt = 1e-300});
+  CHECK(last.stop == Stop::stalled);
+  CHECK(last.kkt < 1e-12);
+}
+
 TEST_CASE("Lanczos finds the largest eigenvalue, and a low estimate corrects itself") {
   const VectorXd spectrum = VectorXd::LinSpaced(200, 0.1, 7);
   detail::Random random(1);

@@ -58,6 +58,17 @@ inline std::vector<Column> column_columns(const Panel& panel) {
   return feature_columns(panel.first_column, panel.end_column, panel.square_columns);
 }
 
+/// The features, of `count`, that occur in the pairs, in ascending order.
+inline std::vector<std::int32_t> features_of(std::span<const Pair> pairs, Index count) {
+  std::vector<char> occurs(count);
+  for (const auto& [j, k] : pairs) occurs[j] = occurs[k] = 1;
+  std::vector<std::int32_t> used;
+  for (std::int32_t j = 0; j < count; ++j) {
+    if (occurs[j] != 0) used.push_back(j);
+  }
+  return used;
+}
+
 /// The end of the run of pairs, from `first` on, that share their first feature.
 inline Index end_of_run(std::span<const Pair> pairs, Index first, Index end) {
   Index last = first;

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "quadnet/backend/types.hpp"

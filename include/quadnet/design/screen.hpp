@@ -216,10 +216,10 @@ class Screen {
       std::int32_t j = row_from(slices.begin(slice));
       const Pair* known =
           std::to_address(std::lower_bound(known_.begin(), known_.end(), Pair{j, 0}));
-      for (const Index end = row_from(slices.end(slice)); j < end && !parts[slice].gave_up(); ++j) {
+      for (const Index end = row_from(slices.end(slice)); j < end; ++j) {
         const Index t = layout.offset(j) - start;
         if (fresh != nullptr) flatten(panel, j, fresh + t);
-        scan_row(j, mixture, t, gains + t, query, known, parts[slice]);
+        if (!parts[slice].gave_up()) scan_row(j, mixture, t, gains + t, query, known, parts[slice]);
       }
     });
     for (const Candidates& part : parts) found.merge(part);

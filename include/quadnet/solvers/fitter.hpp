@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -177,6 +177,7 @@ void Fitter<B>::start_from(const Model& model) {
   if (const Index t = set_.find({}); t >= 0) beta[t] = intercept;
   start_ = std::move(beta);
   recent_.clear();
+  scouted_l1_ = infinity;
 }
 
 /// Where to start: a path is nearly linear in l1.
@@ -291,14 +292,23 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
   const Eigen::VectorXd here = point().beta;
   const double goal = std::max(2.0, 0.02 * ahead.l1[0] / ahead.allowed(ahead.l1[0]));
   refiner_.set_rule(ahead);
-  for (Index round = 0, solved = -1; round < 3 && solved < set_.size(); ++round) {
-    solved = set_.size();
+  // Its passes are not the fit's, and it gives up where they are many.
+  detail::PassCounter& passes = refiner_.passes();
+  const Index used = passes.used;
+  const Index limit = std::exchange(passes.limit, used + 200);
+  bool solved = true;
+  for (Index round = 0, size = -1; solved && round < 3 && size < set_.size(); ++round) {
+    size = set_.size();
     refiner_.enter(point().beta);
-    if (refiner_.solve(goal) != Stop::converged) break;
-    if (round < 2) gatekeeper_.anticipate(point().beta, ahead.threshold());
+    solved = refiner_.solve(goal) == Stop::converged;
+    if (solved && round < 2) gatekeeper_.anticipate(point().beta, ahead.threshold());
   }
-  gatekeeper_.admit(gatekeeper_.rank(estimate_, {ahead.threshold(), 0.5, 2 * set_.size()}));
-  refiner_.enter(point().beta);
+  passes.used = used;
+  passes.limit = limit;
+  if (solved) {
+    gatekeeper_.admit(gatekeeper_.rank(estimate_, {ahead.threshold(), 0.5, 2 * set_.size()}));
+    refiner_.enter(point().beta);
+  }
   estimate_.move_to(here, infinity);
 }
 

@@ -41,13 +41,18 @@ inline std::vector<Index> descending_order(const std::vector<Penalties>& grid) {
   return order;
 }
 
-/// A ridge alone keeps every term, so its size is known, and can be refused, before any sweep.
+/// Unless y is constant, a ridge alone keeps every term, so its size is known, and can be refused,
+/// before any sweep.
 template <Backend B>
 void require_room(const Problem<B>& problem, std::span<const Penalties> grid) {
   const auto ridge = [](const Penalties& p) {
     return p.l1_interactions == 0 && p.l2_interactions > 0;
   };
-  if (std::any_of(grid.begin(), grid.end(), ridge)) {
+  if (std::none_of(grid.begin(), grid.end(), ridge)) return;
+  const Eigen::VectorXd& y = problem.y();
+  const bool varies =
+      std::any_of(y.data(), y.data() + y.size(), [&](double value) { return value != y[0]; });
+  if (total(problem.backend().communicator(), varies ? 1 : 0) > 0) {
     require_terms(problem.design(), problem.design().layout().size() - 1);
   }
 }

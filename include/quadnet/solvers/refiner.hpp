@@ -118,6 +118,9 @@ bool Refiner<B>::step(double goal, Index last_pass) {
       set_,    penalty_,
       point(), std::max({0.7 * goal, reach * violation(), rounding * max_strictness_}),
       random_, passes_};
+  // The last bits may be out of reach, so they get only a few passes at a time.
+  if (violation() < 16 * rounding * max_strictness_)
+    last_pass = std::min(last_pass, passes_.used + 200);
   const Index limit = std::exchange(passes_.limit, last_pass);
   solver_->minimize(problem);
   passes_.limit = limit;

@@ -16,11 +16,12 @@ namespace detail {
 /// From this l2 on, for a standardized term, solutions may be dense and the dual is easy.
 inline constexpr double strong_ridge = 0.02;
 
-/// The largest KKT violation, as a multiple of the allowed one. A NaN gives infinity.
+/// The largest KKT violation, as a multiple of the allowed one. A NaN gives infinity. The
+/// search ends at the first that is above `enough`.
 inline double worst_violation(std::span<const TermPenalty> penalty, const Eigen::VectorXd& beta,
-                              const Eigen::VectorXd& gradient) {
+                              const Eigen::VectorXd& gradient, double enough = infinity) {
   double worst = 0;
-  for (Index t = 0; t < beta.size(); ++t) {
+  for (Index t = 0; t < beta.size() && worst <= enough; ++t) {
     worst = std::max(worst, penalty[t].descent(beta[t], gradient[t]) * penalty[t].strictness);
   }
   return std::isfinite(beta.sum() + gradient.sum()) ? worst : infinity;
@@ -93,11 +94,8 @@ struct Subproblem {
 
   /// Call before each pass, with its estimated cost. False means stop.
   [[nodiscard]] bool next_pass(double nanoseconds) {
-    Index t = 0;
-    while (t < size() &&
-           !(penalty[t].descent(point.beta[t], point.gradient[t]) * penalty[t].strictness > goal))
-      ++t;
-    if (t == size() || !std::isfinite(point.beta.sum() + point.gradient.sum())) return false;
+    const double worst = detail::worst_violation(penalty, point.beta, point.gradient, goal);
+    if (worst <= goal || worst == infinity) return false;
     passes.poll(nanoseconds);
     if (interrupted()) return false;
     ++passes.used;

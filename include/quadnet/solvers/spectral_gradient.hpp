@@ -3,8 +3,6 @@
 // coordinate descent, and its passes are threaded products where descent's are serial.
 #pragma once
 
-#include <algorithm>
-
 #include "quadnet/solvers/solver.hpp"
 
 namespace quadnet::detail {

@@ -3,7 +3,6 @@
 // by Cholesky. It cures the crawl of descent among nearly collinear terms.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 

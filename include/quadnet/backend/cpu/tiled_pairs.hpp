@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "quadnet/backend/cpu/listed.hpp"
@@ -21,14 +22,12 @@ class TiledPairs {
   }
 
   TiledPairs(const StandardColumns& source, std::span<const Pair> pairs, const Machine& machine)
-      : source_(source), machine_(machine), terms_(pairs.size()) {
+      : source_(source),
+        machine_(machine),
+        features_(features_of(pairs, source.size())),
+        terms_(pairs.size()) {
     std::vector<std::int32_t> slot(source.size());
-    for (const auto& [j, k] : pairs) slot[j] = slot[k] = 1;
-    for (std::int32_t j = 0; j < source.size(); ++j) {
-      if (slot[j] == 0) continue;
-      slot[j] = static_cast<std::int32_t>(features_.size());
-      features_.push_back(j);
-    }
+    for (std::int32_t s = 0; s < std::ssize(features_); ++s) slot[features_[s]] = s;
     const Index tiles =
         ceil_div(std::ssize(features_), machine.set == InstructionSet::avx512 ? 56 : 70);
     const auto width = static_cast<std::int32_t>(ceil_div(std::ssize(features_), tiles));
@@ -39,6 +38,7 @@ class TiledPairs {
       const auto [j, k] = pairs[t];
       terms_[next[slot[k] / width]++] = {slot[j], slot[k], t};
     }
+    tile_ends_.assign(next.begin(), next.end() - 1);
     for (std::int32_t t = size(); t-- > 0;) {
       const bool last = t + 1 == size() || terms_[t + 1].j != terms_[t].j;
       terms_[t].end_of_run = last ? t + 1 : terms_[t + 1].end_of_run;
@@ -50,13 +50,16 @@ class TiledPairs {
     const auto add = [&]<class W>(W, const RowBlock& block, const T* weights, Index first,
                                   Index end, double* out) QUADNET_KERNEL {
       using P = PackOf<W, T>;
-      const Buffer<T> partial((end - first) * P::size);
-      std::fill_n(partial.data(), partial.size(), T{0});
-      for_each_strip<P>(block, [&](const T* strip, Index row) QUADNET_KERNEL {
-        add_sums_of<P>(strip, weights + row, first, end, partial.data());
-      });
-      for (Index t = first; t < end; ++t) {
-        out[terms_[t].place] += P::load(partial.data() + (t - first) * P::size).sum();
+      const Buffer<T> partial(std::min(piece, end - first) * P::size);
+      for (; first < end; first += piece) {
+        const Index last = std::min(first + piece, end);
+        std::fill_n(partial.data(), partial.size(), T{0});
+        for_each_strip<P>(block, [&](const T* strip, Index row) QUADNET_KERNEL {
+          add_sums_of<P>(strip, weights + row, first, last, partial.data());
+        });
+        for (Index t = first; t < last; ++t) {
+          out[terms_[t].place] += P::load(partial.data() + (t - first) * P::size).sum();
+        }
       }
     };
     return sum_over_blocks<T>(source_, v, 1, size(), machine_, add);
@@ -69,7 +72,9 @@ class TiledPairs {
     const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
       using P = PackOf<W, T>;
       for_each_strip<P>(block, [&](const T* strip, Index row) QUADNET_KERNEL {
-        add_forward<P>(strip, ordered.data(), rows + row);
+        Index first = 0;
+        for (const Index end : tile_ends_)
+          add_forward<P>(strip, ordered.data(), std::exchange(first, end), end, rows + row);
       });
     };
     write_blocks<T>(source_, size(), machine_, out, write);
@@ -77,6 +82,8 @@ class TiledPairs {
 
  private:
   static constexpr Index packs = 8;
+  /// The most terms whose partial sums a thread holds at once.
+  static constexpr Index piece = 32'768;
 
   /// j and k count among the features in use. `place` is the index in the caller's list.
   struct Entry {
@@ -131,13 +138,16 @@ class TiledPairs {
     }
   }
 
+  /// A tile is added up by itself, so that no sum is longer than the rounding bound assumes.
   template <class P, class T = typename P::Scalar>
-  QUADNET_KERNEL void add_forward(const T* strip, const T* values, T* out) const {
+  QUADNET_KERNEL void add_forward(const T* strip, const T* values, Index t, Index end,
+                                  T* out) const {
+    P tile[packs] = {};
     const Entry* terms = terms_.data();
-    for (Index t = 0, end = size(); t < end;) {
+    while (t < end) {
       const T* u_j = strip + terms[t].j * packs * P::size;
       P partners[packs] = {};
-      for (const Index last = terms[t].end_of_run; t < last; ++t) {
+      for (const Index last = std::min<Index>(end, terms[t].end_of_run); t < last; ++t) {
         const T* u_k = strip + terms[t].k * packs * P::size;
         const P value = P::all(values[t]);
         QUADNET_UNROLL
@@ -147,16 +157,19 @@ class TiledPairs {
       }
       QUADNET_UNROLL
       for (Index r = 0; r < packs; ++r) {
-        T* rows = out + r * P::size;
-        P::load(rows).plus(partners[r], P::load(u_j + r * P::size)).store(rows);
+        tile[r] = tile[r].plus(partners[r], P::load(u_j + r * P::size));
       }
     }
+    QUADNET_UNROLL
+    for (Index r = 0; r < packs; ++r)
+      (P::load(out + r * P::size) + tile[r]).store(out + r * P::size);
   }
 
   const StandardColumns& source_;
   Machine machine_;
   std::vector<std::int32_t> features_;
   std::vector<Entry> terms_;
+  std::vector<std::int32_t> tile_ends_;
 };
 
 }  // namespace quadnet::detail

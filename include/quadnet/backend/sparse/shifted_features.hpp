@@ -23,7 +23,7 @@ class ShiftedFeatures {
     double count = real(u_.size()) * real(u_.size() + 1) / 2;
     for (Index row = 0; row < rows_; ++row)
       count += std::pow(real(by_row_.entries(row).size()), 2) / 2;
-    if (count <= 12 * real(u_.non_zeros())) store_products();
+    if (count <= std::min(12 * real(u_.non_zeros()), most_stored)) store_products();
   }
 
   [[nodiscard]] const ShiftedColumns& columns() const { return u_; }
@@ -52,7 +52,7 @@ class ShiftedFeatures {
 
   [[nodiscard]] Eigen::VectorXd sums(const Eigen::VectorXd& v, std::span<const Pair> pairs) const {
     std::vector<double> sparse(u_.size());
-    for (const Index j : features_of(pairs)) {
+    for (const Index j : features_of(pairs, u_.size())) {
       sparse[j] = u_.sparse_sum(j, v);
     }
     const double total = v.sum();
@@ -76,7 +76,7 @@ class ShiftedFeatures {
       constant += values[t] * u_.constant(j) * u_.constant(k);
     }
     out.setConstant(rows_, constant);
-    for (const Index j : features_of(pairs)) {
+    for (const Index j : features_of(pairs, u_.size())) {
       for (const auto& [row, value] : u_.entries(j)) out[row] += linear[j] * value;
     }
     for_each_product(pairs,
@@ -105,7 +105,7 @@ class ShiftedFeatures {
     for_each_product(
         pairs, [&](Index t, Index row, double value) { add(&products(0, order[t]), row, value); });
 
-    const std::vector<Index> used = features_of(pairs);
+    const std::vector<std::int32_t> used = features_of(pairs, u_.size());
     Eigen::ArrayXXd features = Eigen::ArrayXXd::Zero(count + 1, std::ssize(used));
     for (Index slot = 0; slot < features.cols(); ++slot) {
       for (const auto& [row, value] : u_.entries(used[slot])) add(&features(0, slot), row, value);
@@ -127,6 +127,9 @@ class ShiftedFeatures {
   }
 
  private:
+  /// About 100 MB.
+  static constexpr double most_stored = 4e6;
+
   struct Product {
     Index k, row;
     double value;
@@ -165,17 +168,6 @@ class ShiftedFeatures {
       });
     }
     starts_ = std::move(starts);
-  }
-
-  /// In ascending order.
-  [[nodiscard]] std::vector<Index> features_of(std::span<const Pair> pairs) const {
-    std::vector<char> occurs(u_.size());
-    for (const auto& [j, k] : pairs) occurs[j] = occurs[k] = 1;
-    std::vector<Index> used;
-    for (Index j = 0; j < u_.size(); ++j) {
-      if (occurs[j] != 0) used.push_back(j);
-    }
-    return used;
   }
 
   /// Calls visit(t, row, s_j s_k) for the non-zeros of each pair t. Unless they are stored, a run
@@ -219,8 +211,7 @@ class ShiftedFeatures {
   ShiftedColumns u_;
   ShiftedColumns by_row_;
   Index rows_ = 0;
-  /// The non-zeros of every s_j s_k and where each pair's begin, if they are at most a small
-  /// multiple of the table's own.
+  /// The non-zeros of every s_j s_k and where each pair's begin, if they are few.
   std::vector<Product> products_;
   std::vector<Index> starts_;
 };
