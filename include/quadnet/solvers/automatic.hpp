@@ -32,11 +32,10 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     method_ = on_rows < by_products ? rows : products;
     // A Gram matrix also spares the passes over the rows that certify a fit.
     const double certificate = set.constant() ? 3 * multiply : 0;
-    const double saving =
-        std::min(on_rows, by_products) + certificate - epochs_ * set.gram_epoch_cost();
-    const double advance =
-        set.constant() ? detail::real(std::min<Index>(fits_ahead, 3)) * saving : 0;
-    credit_ = (fits_ahead > 0 ? credit_ : credit_ / 2) + std::max(0.0, saving);
+    spared_ = std::min(on_rows, by_products) / std::max(epochs_, 1e-3) - set.gram_epoch_cost();
+    const double saving = epochs_ * spared_ + certificate;
+    const double advance = saving * detail::real(1 + (set.constant() ? std::min<Index>(fits_ahead, 3) : 0));
+    credit_ = (fits_ahead > 0 ? credit_ : credit_ / 2) + (saving > 0 ? certificate : 0);
     if (saving > 0 && set.gram_fits() && set.gram_cost() <= credit_ + advance) {
       method_ = gram;
       credit_ = std::min(credit_ - set.gram_cost(), saving);
@@ -76,6 +75,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
       return false;
     }
     learn(passes / effort_);
+    credit_ += std::max(0.0, passes / effort_ * spared_);
     return true;
   }
 
@@ -102,10 +102,8 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     while (descent.epoch()) {
       ++epochs;
       spent += descent.epoch_cost();
-      if (!set.has_gram() && set.gram_fits() && epochs > epochs_) {
-        credit_ += std::max(0.0, set.row_epoch_cost() - set.gram_epoch_cost());
-        if (credit_ > set.gram_cost()) buy_gram(set);
-      }
+      credit_ += std::max(0.0, set.has_gram() ? spared_ : set.row_epoch_cost() - set.gram_epoch_cost());
+      if (!set.has_gram() && set.gram_fits() && credit_ > set.gram_cost()) buy_gram(set);
       const double price = detail::cholesky_cost(support(problem)) + set.gram_cost(needs_double);
       if (epochs < 3 || spent < price || !set.gram_fits(needs_double)) continue;
       if (problem.violation(problem.point) <= problem.goal) break;
@@ -133,9 +131,11 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
 
   /// The epochs of descent that recent fits took, and the passes by products that equal one epoch.
   double epochs_ = 10;
-  double effort_ = 1.3;
+  double effort_ = 1;
   /// Nanoseconds that a Gram matrix has spared or would have, less what was paid for it.
   double credit_ = 0;
+  /// What it spares in one epoch of the current set.
+  double spared_ = 0;
   double ridge_ = 0;
   /// Whether the last fit needed several pivots, so that the next should start with them.
   bool collinear_ = false;
