@@ -151,7 +151,11 @@ def solvers(setup: Setup) -> None:
         (name, "path")
         for name in ("medium", "tall", "wide", "diabetes", "crime", "nki70", "tecator", "eyedata")
     ]
-    cases += [("tecator", "path --min-ratio 1e-5"), ("riboflavin", "path --interactions none"), ("plain-tall", "path --interactions none")]
+    cases += [
+        ("tecator", "path --min-ratio 1e-5"),
+        ("riboflavin", "path --interactions none"),
+        ("plain-tall", "path --interactions none"),
+    ]
     cases += [("plain-wide", "path --interactions none"), ("spam", "path --family binomial"), LARGE[0]]
     print_header("table", "command", *SOLVERS, "auto / best")
     for name, command in cases:
@@ -179,7 +183,9 @@ def tuning(setup: Setup) -> None:
         if tables.find(name) is None:
             continue
         options = " --interactions none" if name == "riboflavin" else ""
-        runs = [run(table(name), command + options, setup.limit) for command in (grid, "cv", "tune --repeats 1")]
+        runs = [
+            run(table(name), command + options, setup.limit) for command in (grid, "cv", "tune --repeats 1")
+        ]
         scores = [one.result["best"]["score"] if one else "cut off" for one in runs]
         print_row([f"`{name}`", *scores, *map(setup.seconds, runs[1:])])
 

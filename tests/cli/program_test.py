@@ -98,7 +98,9 @@ class Program(Base):
         self.assertEqual(len(rows), 41)
         for options, *theirs in zip(*rows, strict=True):
             with self.subTest(options):
-                self.result(f"fit '{folder}/table.csv' --products raw --scaling unit --tolerance 1e-8 {options}")
+                self.result(
+                    f"fit '{folder}/table.csv' --products raw --scaling unit --tolerance 1e-8 {options}"
+                )
                 ours = self.run_program(f"predict out.json '{folder}/table.csv'").stdout.split()[1:]
                 for a, b in zip(ours, theirs, strict=True):
                     self.assertAlmostEqual(float(a), float(b), delta=1e-5)
@@ -133,7 +135,9 @@ class Program(Base):
     def test_a_ridge_on_more_terms_than_memory_holds_is_refused(self):
         self.write("t.csv", simulated(8, 100_000))
         for command in ("fit t.csv --l1 0", "path t.csv --l1 1,0"):
-            self.refused(command + " --ignore site --l2 1 --out out.json", "5000150000 terms would need 2001 GB")
+            self.refused(
+                command + " --ignore site --l2 1 --out out.json", "5000150000 terms would need 2001 GB"
+            )
 
     def test_no_convergence_exits_3_with_the_result(self):
         self.assertFalse(

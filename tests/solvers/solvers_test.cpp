@@ -94,6 +94,22 @@ TEST_CASE("dense solutions are optimal, under a strong ridge and a weak one") {
   CHECK(StoredDesign(data, {}).faults(path) == "");
 }
 
+TEST_CASE("far more collinear terms than rows, under a weak ridge, take few passes") {
+  Draw draw(5);
+  Data data{draw.normal(40, 3) * draw.normal(3, 30) + 0.03 * draw.normal(40, 30), {}};
+  data.y = draw.response(Family::gaussian, data.x.col(0).cwiseProduct(data.x.col(1)), 0.1);
+  Settings settings{.products = GENERATE(Products::centered, Products::raw)};
+  if (GENERATE(false, true)) {
+    settings.weights = draw.normal(40, 1).cwiseAbs();
+    settings.product_bounds = {-0.002, infinity};
+  }
+  const Path path =
+      fit_path(data.x, data.y, {.points = 12, .min_ratio = 1e-6, .l2 = 1e-4}, settings);
+  CHECK(StoredDesign(data, settings).faults(path) == "");
+  CHECK(path.fits.back().model.size() > 160);
+  CHECK(path.fits.back().iterations < 25);
+}
+
 TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and passes over the rows") {
   const Data data = example(12'000, 14);
   const Settings settings{.products = GENERATE(Products::centered, Products::raw),

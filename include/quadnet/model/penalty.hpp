@@ -59,6 +59,11 @@ struct TermPenalty {
     return l1 > 0 && from * b <= 0 ? 0 : clamp(b);
   }
 
+  /// Whether b can move both ways without passing a kink or a bound.
+  [[nodiscard]] bool smooth_at(double b) const {
+    return (b != 0 || l1 == 0) && b > lower && b < upper;
+  }
+
   /// The first kink or bound that b meets as it moves in the direction of d. It may be infinite.
   [[nodiscard]] double barrier(double b, double d) const {
     return l1 > 0 && b * d < 0 ? 0 : d > 0 ? upper : lower;

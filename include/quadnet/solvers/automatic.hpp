@@ -4,6 +4,7 @@
 //   rows outnumber the working set   shuffled descent on the Gram matrix
 //   otherwise                        shuffled descent on the rows, or FISTA without it
 //   descent crawls                   Cholesky steps on the support between its epochs
+//   ... with a ridge and few rows    Newton's method on the dual
 //
 // Where the number of epochs cannot be known, it rents before it buys: it pays for a Gram matrix or
 // a factorization once the epochs that they would have spared have cost as much.
@@ -14,6 +15,7 @@
 
 #include "quadnet/solvers/coordinate_descent.hpp"
 #include "quadnet/solvers/dual_cg.hpp"
+#include "quadnet/solvers/dual_newton.hpp"
 #include "quadnet/solvers/spectral_gradient.hpp"
 #include "quadnet/solvers/support_newton.hpp"
 
@@ -26,6 +28,8 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
                Index fits_ahead) override {
     ridge_ = infinity;
     for (const TermPenalty& p : penalty) ridge_ = std::min(ridge_, p.l2);
+    wide_ = wide_ && dual_cost(set) < infinity;
+    if (wide_) return;
     const double multiply = 2 * set.pass_cost();
     const double on_rows = epochs_ * (DescendsOnRows<B> ? set.row_epoch_cost() : 10 * multiply);
     const double by_products = epochs_ * effort_ * multiply;
@@ -34,7 +38,8 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     const double certificate = set.constant() ? 3 * multiply : 0;
     spared_ = std::min(on_rows, by_products) / std::max(epochs_, 1e-3) - set.gram_epoch_cost();
     const double saving = epochs_ * spared_ + certificate;
-    const double advance = saving * detail::real(1 + (set.constant() ? std::min<Index>(fits_ahead, 3) : 0));
+    const double advance =
+        saving * detail::real(1 + (set.constant() ? std::min<Index>(fits_ahead, 3) : 0));
     credit_ = (fits_ahead > 0 ? credit_ : credit_ / 2) + (saving > 0 ? certificate : 0);
     if (saving > 0 && set.gram_fits() && set.gram_cost() <= credit_ + advance) {
       method_ = gram;
@@ -48,6 +53,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
 
   void minimize(Subproblem<B>& problem) override {
     WorkingSet<B>& set = problem.set;
+    if (wide_ && by_dual_newton(problem)) return;
     if (method_ == products && by_products(problem)) return;
     if (set.gram_fits() && set.gram_cost() < credit_) buy_gram(set);
     if (!DescendsOnRows<B> && !set.has_gram()) {
@@ -59,6 +65,24 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
 
  private:
   enum Method { gram, rows, products };
+
+  /// Infinite where Newton's method on the dual cannot be used.
+  [[nodiscard]] double dual_cost(const WorkingSet<B>& set) const {
+    const double n = rows_of(set);
+    const double terms = detail::real(set.size());
+    const bool usable = detail::RowsOnHost<B> && ridge_ > 1e-10 && terms > n &&
+                        8 * n * (4 * n + 2 * terms) <= set.backend().gram_budget();
+    return usable ? detail::dual_newton_cost(n, terms) : infinity;
+  }
+
+  /// False if descent must take over.
+  bool by_dual_newton(Subproblem<B>& problem) {
+    if constexpr (detail::RowsOnHost<B>) detail::dual_newton(problem);
+    const bool solved = problem.violation(problem.point) <= problem.goal;
+    wide_ =
+        solved && (fills_rows(problem) || detail::real(problem.size()) > 4 * rows_of(problem.set));
+    return solved || problem.interrupted();
+  }
 
   /// False if descent must take over.
   bool by_products(Subproblem<B>& problem) {
@@ -91,21 +115,38 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     return detail::real(detail::count_non_zeros(problem.point.beta));
   }
 
+  static double rows_of(const WorkingSet<B>& set) {
+    return detail::real(set.backend().table().rows());
+  }
+
+  static bool fills_rows(const Subproblem<B>& problem) {
+    return support(problem) > rows_of(problem.set) / 2;
+  }
+
   void descend(Subproblem<B>& problem) {
     WorkingSet<B>& set = problem.set;
     detail::Descent<B> descent(problem, {.anderson = false});
     const bool needs_double = ridge_ < 1e-4 && !set.in_double();
     if (std::exchange(collinear_, false) && set.has_gram() && !needs_double)
       pivot(problem, descent);
+    double dual_price = dual_cost(set);
     double spent = 0;
     double epochs = 0;
     while (descent.epoch()) {
       ++epochs;
       spent += descent.epoch_cost();
-      credit_ += std::max(0.0, set.has_gram() ? spared_ : set.row_epoch_cost() - set.gram_epoch_cost());
+      credit_ +=
+          std::max(0.0, set.has_gram() ? spared_ : set.row_epoch_cost() - set.gram_epoch_cost());
       if (!set.has_gram() && set.gram_fits() && credit_ > set.gram_cost()) buy_gram(set);
       const double price = detail::cholesky_cost(support(problem)) + set.gram_cost(needs_double);
-      if (epochs < 3 || spent < price || !set.gram_fits(needs_double)) continue;
+      if (epochs < 3) continue;
+      if (fills_rows(problem) && spent > dual_price) {
+        if (by_dual_newton(problem)) break;
+        dual_price = infinity;
+      }
+      // Steps on the support come several at a time, so the dual is worth waiting for.
+      if (fills_rows(problem) && dual_price < 3 * price) continue;
+      if (spent < price || !set.gram_fits(needs_double)) continue;
       if (problem.violation(problem.point) <= problem.goal) break;
       if (needs_double) set.use_double();
       buy_gram(set);
@@ -139,6 +180,9 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   double ridge_ = 0;
   /// Whether the last fit needed several pivots, so that the next should start with them.
   bool collinear_ = false;
+  /// Whether the last fit ended with Newton's method on the dual, and the next should start with
+  /// it.
+  bool wide_ = false;
   Method method_ = rows;
   /// The passes after which descent takes over from another method.
   Index patience_ = 0;

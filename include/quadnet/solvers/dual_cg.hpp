@@ -13,22 +13,22 @@
 
 namespace quadnet::detail {
 
-/// The root of the dual's derivative along `direction`, which is piecewise linear and falling.
-inline double dual_line_search(std::span<const TermPenalty> penalty, const Point& dual,
-                               const Eigen::VectorXd& direction, const Eigen::VectorXd& product) {
-  const double curvature = direction.dot(product);
-  const double offset = dual.beta.dot(product);
+/// The root of the dual's derivative along a direction d, which is piecewise linear and falling.
+/// `product` is H d, `curvature` is d' H d, and `offset` is a' H d.
+inline double dual_line_search(std::span<const TermPenalty> penalty,
+                               const Eigen::VectorXd& gradient, const Eigen::VectorXd& product,
+                               double curvature, double offset) {
   double low = 0;
   double high = infinity;
   double step = 0;
   for (int trial = 0; trial < 30; ++trial) {
     double value = -offset - step * curvature;
     double slope = curvature;
-    for (Index t = 0; t < direction.size(); ++t) {
+    for (Index t = 0; t < product.size(); ++t) {
       const TermPenalty& p = penalty[t];
-      const double b = p.minimizer(dual.gradient[t] - step * product[t], 0);
+      const double b = p.minimizer(gradient[t] - step * product[t], 0);
       value += product[t] * b;
-      if (b != 0 && b > p.lower && b < p.upper) slope += product[t] * product[t] / p.l2;
+      if (p.smooth_at(b)) slope += product[t] * product[t] / p.l2;
     }
     (value > 0 ? low : high) = step;
     const double newton = step + value / slope;
@@ -62,7 +62,9 @@ void dual_conjugate_gradients(Subproblem<B>& problem, Index max_passes) {
     const double polak_ribiere = std::max(0.0, (square - ascent.dot(last_product)) / last_square);
     direction = ascent + polak_ribiere * direction;
     direction_product = product + polak_ribiere * direction_product;
-    const double step = dual_line_search(problem.penalty, dual, direction, direction_product);
+    const double step =
+        dual_line_search(problem.penalty, dual.gradient, direction_product,
+                         direction.dot(direction_product), dual.beta.dot(direction_product));
     dual.beta += step * direction;
     dual.gradient -= step * direction_product;
     last_product = product;

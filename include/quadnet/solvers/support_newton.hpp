@@ -11,13 +11,11 @@
 
 namespace quadnet::detail {
 
-/// The terms that can move both ways without passing a kink or a bound.
 inline std::vector<std::int32_t> smooth_terms(std::span<const TermPenalty> penalty,
                                               const Eigen::VectorXd& beta) {
   std::vector<std::int32_t> support;
   for (std::int32_t t = 0; t < beta.size(); ++t) {
-    const TermPenalty& p = penalty[t];
-    if ((beta[t] != 0 || p.l1 == 0) && beta[t] > p.lower && beta[t] < p.upper) support.push_back(t);
+    if (penalty[t].smooth_at(beta[t])) support.push_back(t);
   }
   return support;
 }
