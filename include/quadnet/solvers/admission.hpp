@@ -46,8 +46,8 @@ class Gatekeeper {
   /// the terms that are next in line come along.
   void admit(const Candidates& found, double above = 1) {
     const Index needed = found.count_above(above);
-    const Index wanted = tall() ? std::max<Index>(needed, 12)
-                                : std::max(needed + std::min<Index>(needed / 4, batch), batch);
+    const Index wanted = tall() ? std::max(needed, tall_batch)
+                                : std::max(needed + std::min(needed / 4, batch), batch);
     const Index count =
         std::min(policy_ == Admission::blocks || needed == 0 ? needed : wanted, most_);
     // Products with a third of all terms are matrix products already: the rest come free.
@@ -169,6 +169,7 @@ class Gatekeeper {
 
  private:
   static constexpr Index batch = 16;
+  static constexpr Index tall_batch = 12;
 
   [[nodiscard]] double lowest(const Query& query) const {
     return design_.layout().rows() > 1 ? std::min(query.threshold[0], query.threshold[1])

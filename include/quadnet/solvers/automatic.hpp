@@ -180,8 +180,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   double ridge_ = 0;
   /// Whether the last fit needed several pivots, so that the next should start with them.
   bool collinear_ = false;
-  /// Whether the last fit ended with Newton's method on the dual, and the next should start with
-  /// it.
+  /// Whether the next fit should start with Newton's method on the dual, as the last one ended.
   bool wide_ = false;
   Method method_ = rows;
   /// The passes after which descent takes over from another method.

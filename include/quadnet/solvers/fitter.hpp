@@ -13,10 +13,8 @@
 
 #include "quadnet/design/problem.hpp"
 #include "quadnet/model/result.hpp"
-#include "quadnet/solvers/admission.hpp"
-#include "quadnet/solvers/automatic.hpp"
 #include "quadnet/solvers/debias.hpp"
-#include "quadnet/solvers/refiner.hpp"
+#include "quadnet/solvers/null_model.hpp"
 
 namespace quadnet {
 
@@ -32,7 +30,7 @@ class Fitter {
   Fitter& operator=(Fitter&&) = delete;
   ~Fitter() = default;
 
-  [[nodiscard]] double lambda_max() const { return lambda_max_ * design().gradient_unit(); }
+  [[nodiscard]] double lambda_max() const { return top_.lambda_max * design().gradient_unit(); }
 
   /// The next fit starts from this model, not from the last fit.
   void start_from(const Model& model);
@@ -55,8 +53,6 @@ class Fitter {
   [[nodiscard]] const Point& point() const { return estimate_.point(); }
   [[nodiscard]] const detail::Rule& rule() const { return refiner_.rule(); }
 
-  void fit_null_model();
-  void find_lambda_max();
   [[nodiscard]] Eigen::VectorXd guess();
   [[nodiscard]] Stop search();
   void approach(const detail::Rule& target);
@@ -70,9 +66,7 @@ class Fitter {
   detail::Gatekeeper<B> gatekeeper_;
   detail::Refiner<B> refiner_;
 
-  double lambda_max_ = 0;
-  /// A smaller l1 counts as this in the stopping rule.
-  double least_l1_ = 0;
+  detail::PathStart top_;
   Eigen::VectorXd null_beta_;
   /// The last two solutions, the latest first, or else the point to start from.
   std::vector<Solution> recent_;
@@ -95,68 +89,10 @@ Fitter<B>::Fitter(Problem<B> problem, const Solver<B>& solver, const FitOptions&
   detail::validate(options);
   detail::require(options.debias == Debias::none || design().response().quadratic(),
                   "debiasing needs the gaussian family");
-  fit_null_model();
+  null_beta_ = detail::fit_null_model(design(), set_, estimate_, gatekeeper_, refiner_);
   refiner_.use(solver.clone());
   gatekeeper_.set_policy(solver.admission());
-  find_lambda_max();
-}
-
-template <Backend B>
-void Fitter<B>::fit_null_model() {
-  if (!design().response().quadratic() && design().settings().intercept) {
-    set_.add(std::vector{design().intercept()});
-  }
-  std::vector<Pair> unpenalized;
-  for (std::int32_t k = 1; k < design().layout().positions(); ++k) {
-    if (design().scales().at(k).penalty_factor == 0) unpenalized.push_back({0, k});
-  }
-  gatekeeper_.admit(unpenalized);
-  estimate_.anchor_at({});
-  // Every later fit is judged against lambda_max, so this one goes as far as doubles allow, with
-  // the default solver.
-  const double magnitude = design().response().magnitude;
-  refiner_.use(Automatic<B>().clone());
-  refiner_.set_rule({});
-  refiner_.allow(magnitude > 0 ? 1e-14 * magnitude : 1);
-  refiner_.passes().limit = FitOptions{}.max_iterations;
-  static_cast<void>(refiner_.solve(1));
-  null_beta_ = point().beta;
-}
-
-template <Backend B>
-void Fitter<B>::find_lambda_max() {
-  const std::array<double, 2> factor{1, design().settings().interaction_factor};
-  double noise = 1e-14 * design().response().magnitude;
-  for (Index t = 0; t < set_.size(); ++t) {
-    noise =
-        std::max(noise, 10 * refiner_.penalty()[t].violation(point().beta[t], point().gradient[t]));
-  }
-  // The strongest terms are evaluated exactly, until one of them beats the bounds of all others.
-  detail::Candidates found = gatekeeper_.rank(estimate_, {factor, 0, 256});
-  Index evaluated = 0;
-  double strongest = 0;
-  double typical = 0;  // lambda_max, but not inflated by a small penalty factor
-  while (found.worst() > lambda_max_) {
-    gatekeeper_.admit(found, 0.99 * std::min(found.worst(), 1e300));
-    estimate_.move_to(null_beta_, 0);
-    for (; evaluated < set_.size(); ++evaluated) {
-      const detail::Term& term = set_.terms()[evaluated];
-      if (term.penalty_factor == 0) continue;
-      const TermPenalty bounded{.lower = term.bounds.lower, .upper = term.bounds.upper};
-      const double pull = bounded.violation(0, point().gradient[evaluated]);
-      strongest = std::max(strongest, pull);
-      const double weight = term.penalty_factor * factor[term.is_product() ? 1 : 0];
-      lambda_max_ = std::max(lambda_max_, pull / (term.penalty_scale * weight));
-      typical = std::max(typical, pull / (term.penalty_scale * std::max(weight, 1.0)));
-    }
-    if (gatekeeper_.left_out() <= lambda_max_) break;
-    found = gatekeeper_.rank(estimate_, {factor, lambda_max_, 256});
-  }
-  if (strongest <= noise) lambda_max_ = 0;
-  // Where unpenalized terms explain all but rounding errors, 1e-6 lambda_max is beyond doubles.
-  const double resolved =
-      noise > 0 ? 1e-11 * design().response().magnitude / std::max(strongest, noise) : 0;
-  least_l1_ = lambda_max_ > 0 ? typical * std::max(1e-6, resolved) : 0;
+  top_ = detail::find_lambda_max(design(), set_, estimate_, gatekeeper_, refiner_.penalty());
 }
 
 template <Backend B>
@@ -234,7 +170,7 @@ Fit Fitter<B>::fit_model(const Penalties& penalties, Index fits_ahead,
       .l1 = {penalties.l1 / unit, penalties.l1_interactions / unit},
       .l2 = {penalties.l2 / design().loss_unit(), penalties.l2_interactions / design().loss_unit()},
       .tolerance = options_.kkt ? 0 : options_.tolerance,
-      .least = options_.kkt ? *options_.kkt / unit : options_.tolerance * least_l1_,
+      .least = options_.kkt ? *options_.kkt / unit : options_.tolerance * top_.least_l1,
       .largest_factor = design().scales().largest_penalty_factor()};
   refiner_.passes() =
       detail::PassCounter{.limit = options_.max_iterations, .keep_going = std::move(keep_going)};
@@ -262,8 +198,8 @@ template <Backend B>
 void Fitter<B>::approach(const detail::Rule& target) {
   constexpr double stride = 3;
   const double factor = design().settings().interaction_factor;
-  const double end = stride * std::max({target.l1[0], target.l1[1] / factor, least_l1_});
-  const double from = recent_.empty() ? lambda_max_ : std::min(lambda_max_, recent_[0].l1);
+  const double end = stride * std::max({target.l1[0], target.l1[1] / factor, top_.least_l1});
+  const double from = recent_.empty() ? top_.lambda_max : std::min(top_.lambda_max, recent_[0].l1);
   detail::Rule rough = target;
   rough.tolerance = 0.1;
   for (double l1 = from / stride; l1 > end; l1 /= stride) {
@@ -323,7 +259,7 @@ Stop Fitter<B>::run(const detail::Rule& next) {
 
   Stop stop = Stop::converged;
   outside_ratio_ = 0;
-  const double null_from = lambda_max_ * (1 - 1e-14);
+  const double null_from = top_.lambda_max * (1 - 1e-14);
   const bool products = design().layout().rows() > 1;
   const bool null =
       rule().l1[0] >= null_from &&
@@ -332,7 +268,7 @@ Stop Fitter<B>::run(const detail::Rule& next) {
     start_.reset();
     estimate_.move_to(null_beta_, 0);
   }
-  if (!null || (lambda_max_ > 0 && refiner_.violation() > 1)) stop = search();
+  if (!null || (top_.lambda_max > 0 && refiner_.violation() > 1)) stop = search();
   recent_.insert(recent_.begin(), {point().beta, rule().l1[0]});
   recent_.resize(std::min<std::size_t>(recent_.size(), 2));
   return stop;
