@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
+from matplotlib.ticker import LogLocator
 
 Result = dict[str, Any]
 Term = tuple[int, ...]
@@ -48,6 +49,10 @@ def penalty_axis(set_scale: Callable[..., None], values: list[float]) -> None:
         set_scale("symlog", linthresh=min(positive))
 
 
+def legend_below(axes: Axes, *entries: list[Any]) -> None:
+    axes.legend(*entries, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3)
+
+
 def draw_path(axes: Axes, result: Result) -> None:
     fits = sorted(result["fits"], key=lambda fit: -fit["l1"])
     l1 = [fit["l1"] for fit in fits]
@@ -57,7 +62,7 @@ def draw_path(axes: Axes, result: Result) -> None:
     for rank, term in enumerate(ranked):
         style: Result = {"zorder": 3} if rank < 10 else {"color": "0.8", "linewidth": 0.7}
         lines += axes.plot(l1, [effect.get(term, 0) for effect in effects], **style)
-    axes.legend(lines[:10], [name_of(result, term) for term in ranked[:10]], fontsize="small")
+    legend_below(axes, lines[:10], [name_of(result, term) for term in ranked[:10]])
     penalty_axis(axes.set_xscale, l1)
     axes.invert_xaxis()
     axes.set(title="Coefficient path", xlabel="l1", ylabel="coefficient per standard deviation")
@@ -100,11 +105,12 @@ def draw_climb(axes: Axes, result: Result) -> None:
     l1, l2, score = ([point[key] for point in finite_scores(result)] for key in ("l1", "l2", "score"))
     plt.colorbar(axes.scatter(l1, l2, c=score, s=70), label=f"held-out {result.get('score', 'score')}")
     trace = [[point[key] for point in result["trace"]] for key in ("l1", "l2")]
-    axes.plot(*trace, "r.-", label="candidates")
+    if len(result["trace"]) > 1:
+        axes.plot(*trace, "r.-", label="candidates")
     axes.plot(trace[0][-1], trace[1][-1], "r*", markersize=16, label="best")
     penalty_axis(axes.set_xscale, l1)
     penalty_axis(axes.set_yscale, l2)
-    axes.legend(fontsize="small")
+    legend_below(axes)
     axes.set(title="Hill climb", xlabel="l1", ylabel="l2")
 
 
@@ -153,6 +159,9 @@ def main() -> None:
             if scale != "linear":
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_formatter("")
+            low, high = sorted(axis.get_view_interval())
+            if scale == "log" and high < 100 * low:  # too few powers of ten to read it by
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else range(1, 10)))
     try:
         figure.savefig(out, dpi=100)
     except (OSError, ValueError) as error:

@@ -138,30 +138,32 @@ Table feature_table(const Sheet& sheet, std::span<const Variable> variables,
     width += variable.width();
   }
   if (in_place) return sheet.values.columns(variables[0].column, width);
-  return {std::ssize(rows), width, [&](Eigen::Map<Eigen::MatrixXd> features) {
-            Index next = 0;
-            for (const Variable& variable : variables) {
-              auto block = features.middleCols(next, variable.width());
-              next += variable.width();
-              if (!variable.factor) {
-                block = values_of(sheet, variable.column, rows);
-                continue;
-              }
-              std::map<std::string, Index> places;
-              for (const std::string& level : variable.factor->levels)
-                places.emplace(level, std::ssize(places));
-              block.setZero();
-              for (Index i = 0; i < block.rows(); ++i) {
-                const Sighting cell{1, sheet.line_of(rows[i]),
-                                    level_at(sheet, rows[i], variable.column)};
-                const auto place = places.find(cell.text);
-                if (place == places.end())
-                  reject(sheet, sheet.columns[variable.column], cell,
-                         "is a level that the model was not trained on");
-                block(i, place->second) = 1;
-              }
-            }
-          }};
+  return {
+      std::ssize(rows), width, [&](Eigen::Map<Eigen::MatrixXd> features) {
+        Index next = 0;
+        for (const Variable& variable : variables) {
+          auto block = features.middleCols(next, variable.width());
+          next += variable.width();
+          if (!variable.factor) {
+            block = values_of(sheet, variable.column, rows);
+            continue;
+          }
+          std::map<std::string, Index> places;
+          for (const std::string& level : variable.factor->levels)
+            places.emplace(level, std::ssize(places));
+          block.setZero();
+          for (Index i = 0; i < block.rows(); ++i) {
+            const Sighting cell{1, sheet.line_of(rows[i]),
+                                level_at(sheet, rows[i], variable.column)};
+            const auto place = places.find(cell.text);
+            if (place == places.end())
+              reject(
+                  sheet, sheet.columns[variable.column], cell,
+                  "is a level that the model was not trained on. Correct it, or leave the row out");
+            block(i, place->second) = 1;
+          }
+        }
+      }};
 }
 
 Eigen::VectorXd values_of(const Sheet& sheet, Index column, std::span<const Index> rows) {

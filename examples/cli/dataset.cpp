@@ -73,7 +73,8 @@ Roles assign_roles(const Sheet& sheet, const TableOptions& table) {
                                                 " needs a response and at least one feature, with "
                                                 "commas, semicolons or tabs between the cells");
   require_numbers(sheet, roles.response,
-                  "Correct it, or choose another response with --response or --ignore");
+                  "Correct it, write two classes as 0 and 1, or choose another response with "
+                  "--response or --ignore");
   for (const Index column : {roles.weights, roles.offset}) {
     if (column >= 0) require_numbers(sheet, column, "Correct it");
   }

@@ -57,7 +57,7 @@ Status fit_and_report(Options options, const Platform& platform) {
   });
   const Index dropped = platform.total(data.dropped);
   if (leader && options.table.drop_missing)
-    fmt::print(stderr, "Dropped {} rows with missing values.\n", dropped);
+    fmt::print(stderr, "Dropped {} row{} with missing values.\n", dropped, dropped == 1 ? "" : "s");
   if (demo) options.command = Command::tune;
 
   const Result result = run_with_progress(data, options, platform);

@@ -65,9 +65,9 @@ std::string describe_path(const Path& path) {
 }
 
 std::string describe_tuning(const Tuning& tuning) {
-  std::string text =
-      fmt::format("{} points scored\n  {:<9}  {:>11}  {:>11}  {:>11}  {:>9}  {:>12}\n",
-                  tuning.scores.size(), "", "l1", "l2", tuning.score_name, "error", "held-out R^2");
+  std::string text = fmt::format(
+      "{} points scored\n  {:<9}  {:>11}  {:>11}  {:>11}  {:>9}  {:>12}\n", tuning.scores.size(),
+      "", "l1", "l2", tuning.score_name, "std error", "held-out R^2");
   const auto add = [&](std::string_view label, const Scored& s) {
     text += fmt::format("  {:<9}  {:11.5g}  {:11.5g}  {:11.5g}  {:9.2g}  {:12.4f}\n", label, s.l1,
                         s.l2, s.score, s.error, s.r2);
