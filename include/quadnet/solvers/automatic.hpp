@@ -41,6 +41,9 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     const double advance =
         saving * detail::real(1 + (set.constant() ? std::min<Index>(fits_ahead, 3) : 0));
     credit_ = (fits_ahead > 0 ? credit_ : credit_ / 2) + (saving > 0 ? certificate : 0);
+    // Where products fail, terms are correlated and epochs will only grow, so the matrix would be
+    // bought later anyway. Its debt must not hold it back.
+    if (method_ == rows) credit_ = std::max(credit_, 0.0);
     if (saving > 0 && set.gram_fits() && set.gram_cost() <= credit_ + advance) {
       method_ = gram;
       credit_ = std::min(credit_ - set.gram_cost(), saving);
