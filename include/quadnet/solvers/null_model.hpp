@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "quadnet/model/options.hpp"
 #include "quadnet/solvers/admission.hpp"
 #include "quadnet/solvers/automatic.hpp"
 #include "quadnet/solvers/refiner.hpp"
