@@ -73,8 +73,9 @@ class Design {
   [[nodiscard]] Model model(std::span<const Term> terms, std::span<const std::int32_t> order,
                             const Eigen::VectorXd& beta) const {
     Model model{scales_.schema(), response_.base};
-    model.main.reserve(std::min(count_non_zeros(beta), layout().positions()));
-    model.pairs.reserve(layout().rows() > 1 ? count_non_zeros(beta) : 0);
+    const Index active = count_non_zeros(beta);
+    model.main.reserve(std::min(active, layout().positions()));
+    model.pairs.reserve(layout().rows() > 1 ? active : 0);
     for (const std::int32_t t : order) {
       if (beta[t] == 0) continue;
       const Term& term = terms[t];

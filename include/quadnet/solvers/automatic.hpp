@@ -82,8 +82,8 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   bool by_dual_newton(Subproblem<B>& problem) {
     if constexpr (detail::RowsOnHost<B>) detail::dual_newton(problem);
     const bool solved = problem.violation(problem.point) <= problem.goal;
-    wide_ =
-        solved && (fills_rows(problem) || detail::real(problem.size()) > 4 * rows_of(problem.set));
+    wide_ = solved && (fills_rows(problem.set, support(problem)) ||
+                       detail::real(problem.size()) > 4 * rows_of(problem.set));
     return solved || problem.interrupted();
   }
 
@@ -122,8 +122,8 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     return detail::real(set.backend().table().rows());
   }
 
-  static bool fills_rows(const Subproblem<B>& problem) {
-    return support(problem) > rows_of(problem.set) / 2;
+  static bool fills_rows(const WorkingSet<B>& set, double active) {
+    return active > rows_of(set) / 2;
   }
 
   void descend(Subproblem<B>& problem) {
@@ -141,14 +141,15 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
       credit_ +=
           std::max(0.0, set.has_gram() ? spared_ : set.row_epoch_cost() - set.gram_epoch_cost());
       if (!set.has_gram() && set.gram_fits() && credit_ > set.gram_cost()) buy_gram(set);
-      const double price = detail::cholesky_cost(support(problem)) + set.gram_cost(needs_double);
       if (epochs < 3) continue;
-      if (fills_rows(problem) && spent > dual_price) {
+      const double active = support(problem);
+      const double price = detail::cholesky_cost(active) + set.gram_cost(needs_double);
+      if (fills_rows(set, active) && spent > dual_price) {
         if (by_dual_newton(problem)) break;
         dual_price = infinity;
       }
       // Steps on the support come several at a time, so the dual is worth waiting for.
-      if (fills_rows(problem) && dual_price < 3 * price) continue;
+      if (fills_rows(set, active) && dual_price < 3 * price) continue;
       if (spent < price || !set.gram_fits(needs_double)) continue;
       if (problem.violation(problem.point) <= problem.goal) break;
       if (needs_double) set.use_double();

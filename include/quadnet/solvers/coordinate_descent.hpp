@@ -82,9 +82,15 @@ class Descent {
             {problem_.point.beta.data(), order_.size()}};
   }
 
+  [[nodiscard]] Epoch next_epoch() {
+    const std::span<std::int32_t> terms = options_.working_set ? awake() : order_;
+    if (!options_.anderson) shuffle(terms);
+    return over(terms);
+  }
+
   /// Zeros that meet their condition sit the epoch out and, where a step is dear, so do the terms
   /// that are well within their tolerance.
-  [[nodiscard]] Epoch next_epoch() {
+  [[nodiscard]] std::span<std::int32_t> awake() {
     const bool dear = epoch_cost() >= 100 * real(problem_.size());
     const Point& point = problem_.point;
     awake_.resize(order_.size());
@@ -96,9 +102,7 @@ class Descent {
           dear ? violation(t) - 0.2 * problem_.goal : std::max(excess, std::abs(point.beta[t]));
       count += stirs > 0 ? 1 : 0;
     }
-    const std::span terms = options_.working_set ? std::span(awake_).first(count) : order_;
-    if (!options_.anderson) shuffle(terms);
-    return over(terms);
+    return std::span(awake_).first(count);
   }
 
   void shuffle(std::span<std::int32_t> terms) {

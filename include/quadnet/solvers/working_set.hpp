@@ -57,7 +57,6 @@ class WorkingSet {
     std::vector<detail::Term> terms;
     for (const Index t : kept) terms.push_back(terms_[t]);
     terms_.clear();
-    by_pair_.clear();
     diagonal_.resize(0);
     products_ = {};
     noise_ = 1;
