@@ -11,7 +11,7 @@ set_source_files_properties(support/runner.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Most of a test file's build time goes on the headers, so they are compiled as two units.
 add_executable(quadnet_tests support/main.cpp backend/backends_test.cpp quadnet_test.cpp
-  design/screen_test.cpp solvers/solvers_test.cpp solvers/property_test.cpp tuning/tuner_test.cpp
+  design/screen_test.cpp solvers/solvers_test.cpp solvers/cholesky_test.cpp solvers/property_test.cpp tuning/tuner_test.cpp
   io/json_test.cpp cli/table_test.cpp)
 set_target_properties(quadnet_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(backend/backends_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -179,6 +179,14 @@ void check_gram(const B& backend, Stored stored, Precision precision, double tol
   gram.descend(epoch(beta), gradient);
   CHECK(distance(beta, serial_beta) < 30 * tolerance);
   CHECK(distance(gradient, serial_gradient) < 30 * tolerance);
+  if constexpr (DescendsGreedily<decltype(gram)>) {
+    const VectorXd from = beta;
+    const double goal = 1e-3 * detail::worst_violation(penalty, beta, gradient);
+    gram.descend_greedily(epoch(beta), goal, 1'000'000, gradient);
+    CHECK(distance(gradient, serial_gradient - expected * (beta - from)) < 300 * tolerance);
+    CHECK(detail::worst_violation(penalty, beta, gradient) <= 1.02 * goal);
+    CHECK(gram.descend_greedily(epoch(beta), 1.1 * goal, 100, gradient) == 0);
+  }
 }
 
 /// No size here is a multiple of a tile, a block or a vector.

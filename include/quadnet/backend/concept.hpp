@@ -26,6 +26,15 @@ concept GramMatrix = requires(G gram, const G fixed, const Sums& rows, const Eig
   fixed.descend(epoch, gradient);
 };
 
+/// The optional extra of a Gram matrix: about `most` steps of descent, each on a term that violates
+/// by more than `goal` times the allowed amount, and nearly the most. It takes no notice of the
+/// epoch's order, ends early if there is no such term, and returns the steps that it took.
+template <class G>
+concept DescendsGreedily = requires(const G fixed, double goal, Index most,
+                                    Eigen::VectorXd& gradient) {
+  { fixed.descend_greedily(Epoch{}, goal, most, gradient) } -> std::same_as<Index>;
+};
+
 namespace detail {
 
 /// The simplest step for `map` and `reduce`.

@@ -36,6 +36,7 @@ class Gains {
     for (std::int32_t k = 1; k < layout.positions(); ++k) {
       const double mean = scales.column({0, k}).center;
       reach_[0][k] = static_cast<Scalar>(1 + std::abs(mean));
+      widest_reach_[0] = std::max<double>(widest_reach_[0], reach_[0][k]);
       units_[0] = std::max(units_[0], main_gain(k));
       if (layout.rows() == 1 || k >= layout.row_end(1)) continue;
       squares.push_back({.pair = {k, k}});
@@ -47,6 +48,7 @@ class Gains {
     for (Index k = 1; k <= fourth.cols(); ++k) {
       const double norm = std::sqrt(std::sqrt(fourth(1, k - 1)));
       reach_[1][k] = static_cast<Scalar>(norm + std::abs(scales.at(k).shift));
+      widest_reach_[1] = std::max(widest_reach_[1], real(reach_[1][k]) * reach_[1][k]);
     }
     // Every process must choose alike, whatever its own memory.
     const bool tight = 40 * real(layout.size()) > memory_limit() / 2;
@@ -69,6 +71,8 @@ class Gains {
   /// reach[j] reach[k] bounds the root mean square of term (j, k), even with each part of its
   /// column taken by magnitude (Cauchy-Schwarz). Main effects and products have one array each.
   [[nodiscard]] const Array& reach(bool products) const { return reach_[products ? 1 : 0]; }
+  /// The largest reach[j] reach[k].
+  [[nodiscard]] double widest_reach(bool products) const { return widest_reach_[products ? 1 : 0]; }
 
   /// The gains of a panel's terms in their flat order. They may be put in `scratch`.
   [[nodiscard]] const Scalar* of(const Panel& panel, std::vector<Scalar>& scratch) const {
@@ -153,6 +157,7 @@ class Gains {
   std::vector<Panel> panels_;
   std::array<double, 2> units_{};
   std::array<Array, 2> reach_;
+  std::array<double, 2> widest_reach_{1, 1};
   Buffer<Scalar> stored_;
 };
 

@@ -52,6 +52,11 @@ class TermLayout {
   [[nodiscard]] Index size() const { return offsets_.back(); }
   [[nodiscard]] Index offset(Index row) const { return offsets_[row]; }
   [[nodiscard]] Index flat(Pair pair) const { return offset(pair.j) + pair.k - row_begin(pair.j); }
+  /// The inverse of `flat`, for a place in row j.
+  [[nodiscard]] Pair pair_at(Index j, Index place) const {
+    return {static_cast<std::int32_t>(j),
+            static_cast<std::int32_t>(place - offset(j) + row_begin(j))};
+  }
 
   /// The first row that starts at this place in the flat list or after it.
   [[nodiscard]] Index first_row_from(Index place) const {

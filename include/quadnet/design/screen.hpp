@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -141,7 +142,12 @@ class Screen {
 
  private:
   /// Loops of this fixed length are vectorized even at -O2.
-  static constexpr Index chunk = 16;
+  static constexpr Index chunk = 32;
+  static constexpr auto bits = [] {
+    std::array<std::uint32_t, chunk> each{};
+    for (std::uint32_t c = 0; c < chunk; ++c) each[c] = 1U << c;
+    return each;
+  }();
 
   struct Sweep {
     Buffer<Scalar> sums;
@@ -186,8 +192,9 @@ class Screen {
     const double* plain = &panel_(j - panel.first_row, first - panel.first_column);
     Index t = 0;
     if (j == 0 ? settings.intercept : settings.products == Products::centered) {
-      for (; t + chunk <= count; t += chunk) {
-        for (Index c = t; c < t + chunk; ++c) out[c] = static_cast<Scalar>(plain[c]);
+      for (; t + 4 <= count; t += 4) {
+        const std::array<double, 4> four{plain[t], plain[t + 1], plain[t + 2], plain[t + 3]};
+        for (Index c = 0; c < 4; ++c) out[t + c] = static_cast<Scalar>(four[c]);
       }
       for (; t < count; ++t) out[t] = static_cast<Scalar>(plain[t]);
     }
@@ -195,6 +202,19 @@ class Screen {
       const Column z = design_.scales().column({j, static_cast<std::int32_t>(first + t)});
       out[t] = static_cast<Scalar>(plain[t] + z.shift_k * parents_[j] +
                                    z.shift_j * parents_[first + t] - z.center * parents_[0]);
+    }
+  }
+
+  /// Sets `known_bits_` to the known terms among the panel's.
+  void mark_known(const Panel& panel) {
+    const TermLayout& layout = design_.layout();
+    const Index start = layout.offset(panel.first_row);
+    known_bits_.assign(ceil_div(layout.offset(panel.end_row) - start, chunk), 0);
+    const Pair first{static_cast<std::int32_t>(panel.first_row), 0};
+    for (auto pair = std::lower_bound(known_.begin(), known_.end(), first);
+         pair != known_.end() && pair->j < panel.end_row; ++pair) {
+      const auto t = static_cast<std::size_t>(layout.flat(*pair) - start);
+      known_bits_[t / chunk] |= bits[t % chunk];
     }
   }
 
@@ -208,68 +228,64 @@ class Screen {
     const Index size = layout.offset(panel.end_row) - start;
     const Split slices =
         Split::into(size, std::min(panel.rows(), task_count(2 * real(size), 2 + size / 50'000)));
-    const auto row_from = [&](Index t) {
-      return static_cast<std::int32_t>(layout.first_row_from(start + t));
-    };
+    mark_known(panel);
     std::vector<Candidates> parts(slices.count, found.emptied());
     parallel_for(slices.count, design_.backend().threads(), [&](Index slice) {
-      std::int32_t j = row_from(slices.begin(slice));
-      const Pair* known =
-          std::to_address(std::lower_bound(known_.begin(), known_.end(), Pair{j, 0}));
-      for (const Index end = row_from(slices.end(slice)); j < end; ++j) {
-        const Index t = layout.offset(j) - start;
-        if (fresh != nullptr) flatten(panel, j, fresh + t);
-        if (!parts[slice].gave_up()) scan_row(j, mixture, t, gains + t, query, known, parts[slice]);
-      }
+      const Index first = layout.first_row_from(start + slices.begin(slice));
+      const Index end = layout.first_row_from(start + slices.end(slice));
+      for (auto j = static_cast<std::int32_t>(first); j < end && fresh != nullptr; ++j)
+        flatten(panel, j, fresh + layout.offset(j) - start);
+      const Index products = std::clamp<Index>(1, first, end);
+      scan_rows(first, products, start, mixture, gains, query, parts[slice]);
+      scan_rows(products, end, start, mixture, gains, query, parts[slice]);
     });
     for (const Candidates& part : parts) found.merge(part);
   }
 
-  /// The row's sums are those of the mixture from `offset` on. `known` moves along `known_`.
-  void scan_row(std::int32_t j, const Mixture& mixture, Index offset, const Scalar* gains,
-                const Query& query, const Pair*& known, Candidates& found) const {
+  /// The rows are of main effects alone or of products alone. The mixture's sums, the gains and
+  /// `known_bits_` begin with term `start`.
+  void scan_rows(Index j, Index end_row, Index start, const Mixture& mixture, const Scalar* gains,
+                 const Query& query, Candidates& found) const {
+    const TermLayout& layout = design_.layout();
+    const bool products = j > 0;
     // A scaled product has |z| <= s, which is tighter than its reach.
-    const bool scaled = j > 0 && design_.settings().scaling != Scaling::none;
+    const bool scaled = products && design_.settings().scaling != Scaling::none;
     const double flat = scaled ? mixture.distance : 0;
-    const Index first = design_.layout().row_begin(j);
-    const Index count = design_.layout().row_end(j) - first;
-    const Scalar* reach = gains_.reach(j > 0).data() + first;
-    const auto spread =
-        static_cast<Scalar>((mixture.rounding + mixture.distance - flat) * gains_.reach(j > 0)[j]);
-    const double unit = gains_.unit(j > 0);
-    const double threshold = query.threshold[j > 0 ? 1 : 0];
-    const auto sum = [w = mixture.weights, s0 = mixture.sums[0] + offset,
-                      s1 = mixture.sums[1] + offset, s2 = mixture.sums[2] + offset](Index t) {
-      return w[0] * s0[t] + w[1] * s1[t] + w[2] * s2[t];
+    const double spread = mixture.rounding + mixture.distance - flat;
+    const auto widest = static_cast<Scalar>(spread * gains_.widest_reach(products));
+    const auto& reach = gains_.reach(products);
+    const double unit = gains_.unit(products);
+    const double threshold = query.threshold[products ? 1 : 0];
+    const auto sum = [w = mixture.weights, s = mixture.sums](Index t) {
+      return w[0] * s[0][t] + w[1] * s[1][t] + w[2] * s[2][t];
     };
     const auto cut = [&] {
       return static_cast<Scalar>(std::min(1e30, (found.floor() * threshold - flat) / unit));
     };
     Scalar limit = cut();
-    const Pair* known_end = known_.data() + known_.size();
     // Written so that a NaN counts as a hit.
-    const auto hit = [&](Index t) {
-      return (std::abs(sum(t)) + spread * reach[t]) * gains[t] <= limit ? 0 : 1;
+    const auto hit = [&](Index t, Index c) {
+      return bits[c] & ((std::abs(sum(t + c)) + widest) * gains[t + c] <= limit ? 0U : ~0U);
     };
-    for (Index start = 0; start < count; start += chunk) {
-      const Index length = std::min(chunk, count - start);
-      std::array<int, chunk> hits;
-      int total = 0;
-      if (length == chunk) {
-        for (Index c = 0; c < chunk; ++c) total += hits[c] = hit(start + c);
+    const Index first = layout.offset(j) - start;
+    const Index end = layout.offset(end_row) - start;
+    for (Index t = first / chunk * chunk; t < end && !found.gave_up(); t += chunk) {
+      std::uint32_t hits = 0;
+      if (t >= first && t + chunk <= end) {
+        for (Index c = 0; c < chunk; ++c) hits |= hit(t, c);
       } else {
-        for (Index c = 0; c < length; ++c) total += hits[c] = hit(start + c);
+        for (Index c = std::max<Index>(0, first - t); c < std::min(chunk, end - t); ++c)
+          hits |= hit(t, c);
       }
-      if (total == 0) continue;
-      std::array<Index, chunk> listed;
-      for (Index c = 0, next = 0; c < length; next += hits[c++]) listed[next] = start + c;
-      for (const Index t : std::span(listed.data(), total)) {
-        const Pair pair{j, static_cast<std::int32_t>(first + t)};
-        while (known != known_end && *known < pair) ++known;
-        if ((known != known_end && *known == pair) || gains[t] == 0) continue;
-        found.offer(
-            pair, ((pull(pair, sum(t)) + spread * reach[t]) * gains[t] * unit + flat) / threshold);
-        limit = cut();
+      for (hits &= ~known_bits_[t / chunk]; hits != 0; hits &= hits - 1) {
+        const Index at = t + std::countr_zero(hits);
+        if (gains[at] == 0) continue;
+        while (layout.offset(j + 1) <= start + at) ++j;
+        const Pair pair = layout.pair_at(j, start + at);
+        const double bound = pull(pair, sum(at)) + spread * reach[j] * reach[pair.k];
+        const double floor = found.floor();
+        found.offer(pair, (bound * gains[at] * unit + flat) / threshold);
+        if (found.floor() != floor) limit = cut();
       }
     }
   }
@@ -278,6 +294,7 @@ class Screen {
   const Gains<B>& gains_;
   /// The working set, and products that proved flat. Sorted.
   std::vector<Pair> known_;
+  std::vector<std::uint32_t> known_bits_;
   /// The latest sweep first.
   std::vector<Sweep> history_;
   Sums panel_;

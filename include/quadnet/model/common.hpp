@@ -18,6 +18,13 @@
 #define QUADNET_HOST_DEVICE
 #endif
 
+// Unrolls a short loop of fixed length, so that its arrays stay in registers.
+#ifdef __CUDACC__
+#define QUADNET_UNROLL
+#else
+#define QUADNET_UNROLL _Pragma("GCC unroll 8")
+#endif
+
 namespace quadnet {
 
 using Index = Eigen::Index;
@@ -77,6 +84,12 @@ inline Eigen::VectorXd to_eigen(std::span<const double> values) {
 
 inline Index count_non_zeros(const Eigen::VectorXd& values) {
   return values.size() - std::count(values.data(), values.data() + values.size(), 0.0);
+}
+
+inline Eigen::VectorXd zeros(Index size) {
+  Eigen::VectorXd result(size);
+  std::fill_n(result.data(), size, 0.0);
+  return result;
 }
 
 /// `values` followed by zeros.

@@ -82,12 +82,17 @@ struct TermPenalty {
   /// The objective's negative derivative, away from the kink.
   [[nodiscard]] double net_pull(double b, double g) const { return g - l2 * b - copysign(l1, b); }
 
+  /// How fast the objective falls as b rises, and as b falls. A bound in the way gives -infinity.
+  [[nodiscard]] QUADNET_HOST_DEVICE double pull_up(double b, double g) const {
+    return b >= upper ? -infinity : g - l2 * b - copysign(l1, b + 0.0);  // -0 + 0 is +0
+  }
+  [[nodiscard]] QUADNET_HOST_DEVICE double pull_down(double b, double g) const {
+    return b <= lower ? -infinity : l2 * b - g - copysign(l1, 0.0 - b);
+  }
+
   /// The steepest descent that the bounds permit; not above 0 where there is none.
   [[nodiscard]] QUADNET_HOST_DEVICE double descent(double b, double g) const {
-    const double smooth = g - l2 * b;
-    const double up = b >= upper ? 0 : smooth - copysign(l1, b + 0.0);  // -0 + 0 is +0
-    const double down = b <= lower ? 0 : -smooth - copysign(l1, 0.0 - b);
-    return larger(up, down);
+    return larger(pull_up(b, g), pull_down(b, g));
   }
 
   /// The KKT violation.

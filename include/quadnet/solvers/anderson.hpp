@@ -64,9 +64,9 @@ class Anderson {
       products(i, i) += 1e-10 * trace;
       weights[i] = 1;
     }
-    const Cholesky factor(std::move(products), 0);
+    const Cholesky factor(products, 0);
     if (!factor.succeeded()) return last;
-    weights = factor.solve(std::move(weights));
+    weights = factor.solve(weights);
     const double total = weights.sum();
     Eigen::VectorXd beta = last;
     for (Index i = 0; i + 1 < memory; ++i) {

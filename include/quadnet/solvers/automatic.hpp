@@ -59,9 +59,9 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     if (wide_ && by_dual_newton(problem)) return;
     if (method_ == products && by_products(problem)) return;
     if (set.gram_fits() && set.gram_cost() < credit_) buy_gram(set);
-    if (!DescendsOnRows<B> && !set.has_gram()) {
-      if (!set.gram_fits()) return fista_.minimize(problem);
-      buy_gram(set);
+    if constexpr (!DescendsOnRows<B>) {
+      if (!set.has_gram() && !set.gram_fits()) return fallback_.minimize(problem);
+      if (!set.has_gram()) buy_gram(set);
     }
     descend(problem);
   }
@@ -128,17 +128,18 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
 
   void descend(Subproblem<B>& problem) {
     WorkingSet<B>& set = problem.set;
-    detail::Descent<B> descent(problem, {.anderson = false});
+    detail::Descent<B> descent(problem, true);
     const bool needs_double = ridge_ < 1e-4 && !set.in_double();
     if (std::exchange(collinear_, false) && set.has_gram() && !needs_double)
       pivot(problem, descent);
     double dual_price = dual_cost(set);
     double spent = 0;
     double epochs = 0;
-    while (descent.epoch()) {
-      ++epochs;
-      spent += descent.epoch_cost();
+    while (const auto work = descent.best_epoch()) {
+      epochs += work->epochs;
+      spent += work->cost;
       credit_ +=
+          work->epochs *
           std::max(0.0, set.has_gram() ? spared_ : set.row_epoch_cost() - set.gram_epoch_cost());
       if (!set.has_gram() && set.gram_fits() && credit_ > set.gram_cost()) buy_gram(set);
       if (epochs < 3) continue;
@@ -167,7 +168,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     for (int round = 0; round < 100; ++round) {
       const double size = support(problem);
       if (detail::cholesky_cost(size) > 30 * descent.epoch_cost()) break;
-      if (!descent.greedy_epoch(2 + static_cast<Index>(size / 8))) break;
+      if (!descent.greediest_steps(2 + static_cast<Index>(size / 8))) break;
       cost = detail::newton_on_support(problem);
       collinear_ = collinear_ || round > 1;
     }
@@ -189,7 +190,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   Method method_ = rows;
   /// The passes after which descent takes over from another method.
   Index patience_ = 0;
-  Fista<B> fista_;
+  detail::Fallback<B> fallback_;
 };
 
 }  // namespace quadnet

@@ -7,6 +7,8 @@
 // that cannot descend on the rows takes the Gram matrix, and FISTA where that does not fit.
 #pragma once
 
+#include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "quadnet/solvers/anderson.hpp"
@@ -25,12 +27,19 @@ struct DescentOptions {
 
 namespace detail {
 
+struct NoFallback {};
+
+/// What stands in for descent without a Gram matrix. It is compiled only where it can be needed.
+template <Backend B>
+using Fallback = std::conditional_t<DescendsOnRows<B>, NoFallback, Fista<B>>;
+
 /// The epochs of one subproblem. It uses the Gram matrix whenever the set has one.
 template <Backend B>
 class Descent {
  public:
-  Descent(Subproblem<B>& problem, const DescentOptions& options)
-      : problem_(problem), options_(options), anderson_(options.anderson), order_(problem.size()) {
+  /// `skips` lets terms sit an epoch out.
+  Descent(Subproblem<B>& problem, bool skips)
+      : problem_(problem), skips_(skips), order_(problem.size()) {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
@@ -38,27 +47,39 @@ class Descent {
     return problem_.set.has_gram() ? problem_.set.gram_epoch_cost() : problem_.set.row_epoch_cost();
   }
 
-  /// Runs one epoch, unless it is time to stop.
-  bool epoch() {
+  /// Runs one epoch, unless it is time to stop. A random order holds until the next.
+  bool epoch(Order order) {
     if (!problem_.next_pass(epoch_cost())) return false;
-    // Extrapolation needs the same map several times over, so an order lasts for one series.
-    if (options_.anderson && anderson_.fresh()) shuffle(order_);
-    const WorkingSet<B>& set = problem_.set;
-    Point& point = problem_.point;
-    if (set.has_gram()) {
-      set.gram().descend(next_epoch(), point.gradient);
-    } else if constexpr (DescendsOnRows<B>) {
-      set.backend().descend(set.precision(), set.weights(), set.products().columns(), next_epoch(),
-                            point.gradient, change_);
-      point.gradient -= set.products().sums(set.backend(), set.precision(), change_);
-    }
-    anderson_.update(problem_);
+    run(order);
     return true;
+  }
+
+  /// What an epoch achieved, in shuffled epochs, and its estimated nanoseconds.
+  struct Work {
+    double epochs, cost;
+  };
+
+  /// As a random `epoch`, but a Gram matrix that can choose the terms itself does so.
+  std::optional<Work> best_epoch() {
+    if (!problem_.next_pass(epoch_cost())) return std::nullopt;
+    if constexpr (DescendsGreedily<typename B::Gram>) {
+      const WorkingSet<B>& set = problem_.set;
+      const Index steps = set.has_gram()
+                              ? set.gram().descend_greedily(over({}), 0.95 * problem_.goal,
+                                                            std::max<Index>(256, set.size()),
+                                                            problem_.point.gradient)
+                              : 0;
+      const double share = real(steps) / real(set.size());
+      // Measured on paths: a greedy step does the work of 4 to 10 shuffled ones.
+      if (steps > 0) return Work{7 * share, 1.5 * share * epoch_cost()};
+    }
+    run(Order::random);
+    return Work{1, epoch_cost()};
   }
 
   /// Up to `steps` steps on the Gram matrix, each on the term that violates most. Among nearly
   /// equal terms an epoch lets many in that must leave again; this lets in the right one.
-  bool greedy_epoch(Index steps) {
+  bool greediest_steps(Index steps) {
     if (!problem_.next_pass(epoch_cost())) return false;
     for (Index step = 0; step < steps; ++step) {
       const auto worst =
@@ -82,10 +103,18 @@ class Descent {
             {problem_.point.beta.data(), order_.size()}};
   }
 
-  [[nodiscard]] Epoch next_epoch() {
-    const std::span<std::int32_t> terms = options_.working_set ? awake() : order_;
-    if (!options_.anderson) shuffle(terms);
-    return over(terms);
+  void run(Order order) {
+    if (order == Order::random) problem_.random.shuffle(std::span(order_));
+    const Epoch epoch = over(skips_ ? awake() : order_);
+    const WorkingSet<B>& set = problem_.set;
+    Eigen::VectorXd& gradient = problem_.point.gradient;
+    if (set.has_gram()) {
+      set.gram().descend(epoch, gradient);
+    } else if constexpr (DescendsOnRows<B>) {
+      set.backend().descend(set.precision(), set.weights(), set.products().columns(), epoch,
+                            gradient, change_);
+      gradient -= set.products().sums(set.backend(), set.precision(), change_);
+    }
   }
 
   /// Zeros that meet their condition sit the epoch out and, where a step is dear, so do the terms
@@ -105,13 +134,8 @@ class Descent {
     return std::span(awake_).first(count);
   }
 
-  void shuffle(std::span<std::int32_t> terms) {
-    if (options_.order == Order::random) problem_.random.shuffle(terms);
-  }
-
   Subproblem<B>& problem_;
-  DescentOptions options_;
-  Anderson anderson_;
+  bool skips_;
   std::vector<std::int32_t> order_, awake_;
   typename B::Vector change_;
 };
@@ -133,15 +157,19 @@ class CoordinateDescent : public CopyableSolver<B, CoordinateDescent<B>> {
   }
 
   void minimize(Subproblem<B>& problem) override {
-    if (!DescendsOnRows<B> && !problem.set.has_gram()) return fallback_.minimize(problem);
-    detail::Descent<B> descent(problem, options_);
-    while (descent.epoch()) {
+    if constexpr (!DescendsOnRows<B>) {
+      if (!problem.set.has_gram()) return fallback_.minimize(problem);
     }
+    detail::Descent<B> descent(problem, options_.working_set);
+    detail::Anderson anderson(options_.anderson);
+    // Extrapolation needs the same map several times over, so an order lasts for one series.
+    while (descent.epoch(anderson.fresh() ? options_.order : Order::cyclic))
+      anderson.update(problem);
   }
 
  private:
   DescentOptions options_;
-  Fista<B> fallback_;
+  detail::Fallback<B> fallback_;
 };
 
 }  // namespace quadnet

@@ -38,7 +38,7 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
     for (Index t = s; t < size; ++t) system(t, s) = hessian(s, t) = hessian(t, s);
     system(s, s) += ridge[s];
   }
-  Cholesky factor(std::move(system), 1e-10);
+  Cholesky factor(system, 1e-10);
 
   // Refining a damped solve converges to the shortest solution, also where S is singular.
   const Eigen::VectorXd start =

@@ -24,49 +24,78 @@ inline double dual_newton_cost(double rows, double terms) {
   return terms * (1000 + 0.1 * rows * rows) + 10 * dual_step_cost(rows, terms);
 }
 
-template <RowsOnHost B>
-Eigen::MatrixXd weighted_columns(const WorkingSet<B>& set) {
-  Eigen::VectorXd roots = set.weights();
-  for (double& weight : roots) weight = std::sqrt(weight);
-  Eigen::MatrixXd columns(roots.size(), set.size());
-  const Eigen::VectorXd one = Eigen::VectorXd::Ones(1);
-  Eigen::VectorXd z;
-  for (Index t = 0; t < set.size(); ++t) {
-    ColumnProducts(set.products().columns().subspan(t, 1))
-        .forward(set.backend(), Precision::exact, one, z);
-    for (Index i = 0; i < z.size(); ++i) columns(i, t) = roots[i] * z[i];
-  }
-  return columns;
-}
-
-/// The matrix of a step. Only the terms that change sides are added or taken off.
-class DualHessian {
+/// Y, and the matrix of a step. Only the terms that change sides are added to it or taken off.
+class DualSystem {
  public:
-  explicit DualHessian(const Eigen::MatrixXd& columns)
-      : columns_(columns),
-        matrix_(Eigen::MatrixXd::Identity(columns.rows(), columns.rows())),
-        active_(columns.cols()) {}
+  template <RowsOnHost B>
+  explicit DualSystem(const WorkingSet<B>& set)
+      : rows_(set.weights().size()),
+        columns_(set.size()),
+        matrix_(rows_, rows_),
+        active_(set.size()) {
+    Eigen::VectorXd roots = set.weights();
+    for (double& weight : roots) weight = std::sqrt(weight);
+    const Eigen::VectorXd one = to_eigen(std::array{1.0});
+    for (Index t = 0; t < set.size(); ++t) {
+      ColumnProducts(set.products().columns().subspan(t, 1))
+          .forward(set.backend(), Precision::exact, one, columns_[t]);
+      set.backend().map(columns_[t], Product{}, columns_[t], roots);
+    }
+    std::fill_n(matrix_.data(), matrix_.size(), 0.0);
+    for (Index i = 0; i < rows_; ++i) matrix_(i, i) = 1;
+  }
+
+  /// Y d.
+  [[nodiscard]] Eigen::VectorXd times(const Eigen::VectorXd& d) const {
+    Eigen::VectorXd sum = zeros(rows_);
+    for (Index t = 0; t < d.size(); ++t) {
+      if (d[t] != 0) sum += d[t] * columns_[t];
+    }
+    return sum;
+  }
+
+  /// Y' v.
+  [[nodiscard]] Eigen::VectorXd transposed(const Eigen::VectorXd& v) const {
+    Eigen::VectorXd sums(std::ssize(columns_));
+    for (Index t = 0; t < sums.size(); ++t) sums[t] = columns_[t].dot(v);
+    return sums;
+  }
 
   [[nodiscard]] Cholesky factor(std::span<const TermPenalty> penalty, const Eigen::VectorXd& beta) {
+    Strips changed(rows_, batch);
     for (const int sign : {1, -1}) {
-      std::vector<Index> changed;
+      Index count = 0;
       for (Index t = 0; t < beta.size(); ++t) {
         if ((penalty[t].smooth_at(beta[t]) ? 1 : 0) - active_[t] != sign) continue;
-        changed.push_back(t);
         active_[t] += sign;
+        const double scale = 1 / std::sqrt(penalty[t].l2);
+        for (Index i = 0; i < rows_; ++i) changed(i, count) = scale * columns_[t][i];
+        if (++count == batch) add(changed, std::exchange(count, 0), sign);
       }
-      Eigen::MatrixXd scaled(columns_.rows(), changed.size());
-      for (Index c = 0; c < scaled.cols(); ++c) {
-        const double scale = 1 / std::sqrt(penalty[changed[c]].l2);
-        for (Index i = 0; i < scaled.rows(); ++i) scaled(i, c) = scale * columns_(i, changed[c]);
-      }
-      if (!changed.empty()) matrix_.selfadjointView<Eigen::Lower>().rankUpdate(scaled, sign);
+      if (count > 0) add(changed, count, sign);
     }
     return {matrix_, 1e-15};
   }
 
  private:
-  const Eigen::MatrixXd& columns_;
+  static constexpr Index batch = 96;
+
+  /// The lower triangle += sign * C C', for the first `count` columns C.
+  void add(const Strips& columns, Index count, int sign) {
+    constexpr Index height = Strips::height;
+    for (Index j = 0; j < rows_; j += height) {
+      for (Index i = j; i < rows_; i += height) {
+        const Strips::Tile tile = columns.product(i / height, j / height, count);
+        for (Index c = 0; c < std::min(height, rows_ - j); ++c) {
+          for (Index r = 0; r < std::min(height, rows_ - i); ++r)
+            matrix_(i + r, j + c) += sign * tile[c][r];
+        }
+      }
+    }
+  }
+
+  Index rows_;
+  std::vector<Eigen::VectorXd> columns_;
   Eigen::MatrixXd matrix_;
   std::vector<int> active_;
 };
@@ -74,29 +103,24 @@ class DualHessian {
 /// Every term must have l2 > 0. The problem's point moves only downhill, or to a solution.
 template <RowsOnHost B>
 void dual_newton(Subproblem<B>& problem) {
-  const Eigen::MatrixXd columns = weighted_columns(problem.set);
-  const auto times = [&](const Eigen::VectorXd& d) -> Eigen::VectorXd { return columns * d; };
-  const auto transposed = [&](const Eigen::VectorXd& v) -> Eigen::VectorXd {
-    return columns.transpose() * v;
-  };
-  DualHessian hessian(columns);
-  Eigen::VectorXd fitted = times(problem.point.beta);
+  DualSystem system(problem.set);
+  Eigen::VectorXd fitted = system.times(problem.point.beta);
   Eigen::VectorXd gradient = problem.point.gradient;
   Point primal = problem.point;
-  const double cost = dual_step_cost(real(columns.rows()), real(columns.cols()));
+  const double cost = dual_step_cost(real(fitted.size()), real(problem.size()));
   for (int pass = 0; pass < 200 && problem.next_pass(cost); ++pass) {
     for (Index t = 0; t < problem.size(); ++t)
       primal.beta[t] = problem.penalty[t].minimizer(gradient[t], 0);
-    const Eigen::VectorXd ascent = times(primal.beta) - fitted;
-    primal.gradient = gradient - transposed(ascent);
+    const Eigen::VectorXd ascent = system.times(primal.beta) - fitted;
+    primal.gradient = gradient - system.transposed(ascent);
     const bool solved = problem.violation(primal) <= problem.goal;
     if (solved || problem.change(problem.point, primal) < 0) problem.point = primal;
     if (solved) return;
 
-    const Cholesky factor = hessian.factor(problem.penalty, primal.beta);
+    const Cholesky factor = system.factor(problem.penalty, primal.beta);
     if (!factor.succeeded()) return;
     const Eigen::VectorXd direction = factor.solve(ascent);
-    const Eigen::VectorXd product = transposed(direction);
+    const Eigen::VectorXd product = system.transposed(direction);
     const double step = dual_line_search(problem.penalty, gradient, product,
                                          direction.dot(direction), fitted.dot(direction));
     if (!(step > 0)) return;

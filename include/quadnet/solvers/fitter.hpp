@@ -5,9 +5,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -32,8 +32,8 @@ class Fitter {
 
   [[nodiscard]] double lambda_max() const { return top_.lambda_max * design().gradient_unit(); }
 
-  /// The next fit starts from this model, not from the last fit.
-  void start_from(const Model& model);
+  /// Each of the next `fits` fits starts from this model, not from the last fit.
+  void start_from(const Model& model, Index fits = 1);
 
   /// `fits_ahead` tells the solver how many more will follow. `keep_going` may cancel a long fit.
   [[nodiscard]] Fit fit(const Penalties& penalties, Index fits_ahead = 0,
@@ -41,18 +41,24 @@ class Fitter {
 
   /// As `fit`, but with only the models and `stop` filled in: all that a fold needs.
   [[nodiscard]] Fit fit_model(const Penalties& penalties, Index fits_ahead,
-                              std::function<bool()> keep_going);
+                              std::function<bool()> keep_going) {
+    refiner_.expect(fits_ahead, false);
+    return solve(penalties, fits_ahead, std::move(keep_going));
+  }
 
  private:
   struct Solution {
     Eigen::VectorXd beta;
-    double l1;
+    /// Infinite if there is no such solution.
+    double l1 = infinity;
   };
 
   [[nodiscard]] const detail::Design<B>& design() const { return problem_.design(); }
   [[nodiscard]] const Point& point() const { return estimate_.point(); }
   [[nodiscard]] const detail::Rule& rule() const { return refiner_.rule(); }
 
+  [[nodiscard]] Fit solve(const Penalties& penalties, Index fits_ahead,
+                          std::function<bool()> keep_going);
   [[nodiscard]] Eigen::VectorXd guess();
   [[nodiscard]] Stop search();
   void approach(const detail::Rule& target);
@@ -69,8 +75,9 @@ class Fitter {
   detail::PathStart top_;
   Eigen::VectorXd null_beta_;
   /// The last two solutions, the latest first, or else the point to start from.
-  std::vector<Solution> recent_;
-  std::optional<Eigen::VectorXd> start_;
+  std::array<Solution, 2> recent_;
+  Eigen::VectorXd start_;
+  Index starts_left_ = 0;
 
   /// The largest ratio to its threshold that a term outside the working set may have.
   double outside_ratio_ = 0;
@@ -96,7 +103,7 @@ Fitter<B>::Fitter(Problem<B> problem, const Solver<B>& solver, const FitOptions&
 }
 
 template <Backend B>
-void Fitter<B>::start_from(const Model& model) {
+void Fitter<B>::start_from(const Model& model, Index fits) {
   const auto coefficients = design().pairs_of(model);
   std::vector<Pair> pairs;
   for (const auto& [pair, c] : coefficients) pairs.push_back(pair);
@@ -112,16 +119,17 @@ void Fitter<B>::start_from(const Model& model) {
   }
   if (const Index t = set_.find({}); t >= 0) beta[t] = intercept;
   start_ = std::move(beta);
-  recent_.clear();
+  starts_left_ = fits;
+  recent_ = {};
   scouted_l1_ = infinity;
 }
 
 /// Where to start: a path is nearly linear in l1.
 template <Backend B>
 Eigen::VectorXd Fitter<B>::guess() {
-  if (start_) return detail::padded(*std::exchange(start_, std::nullopt), set_.size());
+  if (starts_left_ > 0) return detail::padded(start_, set_.size());
   Eigen::VectorXd beta = detail::padded(point().beta, set_.size());
-  if (recent_.size() < 2) return beta;
+  if (recent_[1].l1 == infinity) return beta;
   const double ahead = (rule().l1[0] - recent_[0].l1) / (recent_[0].l1 - recent_[1].l1);
   if (!(ahead > 0 && ahead <= 2)) return beta;
   const Eigen::VectorXd before = detail::padded(recent_[1].beta, set_.size());
@@ -163,8 +171,8 @@ Stop Fitter<B>::search() {
 }
 
 template <Backend B>
-Fit Fitter<B>::fit_model(const Penalties& penalties, Index fits_ahead,
-                         std::function<bool()> keep_going) {
+Fit Fitter<B>::solve(const Penalties& penalties, Index fits_ahead,
+                     std::function<bool()> keep_going) {
   const double unit = design().gradient_unit();
   const detail::Rule target{
       .l1 = {penalties.l1 / unit, penalties.l1_interactions / unit},
@@ -174,11 +182,10 @@ Fit Fitter<B>::fit_model(const Penalties& penalties, Index fits_ahead,
       .largest_factor = design().scales().largest_penalty_factor()};
   refiner_.passes() =
       detail::PassCounter{.limit = options_.max_iterations, .keep_going = std::move(keep_going)};
-  refiner_.expect(fits_ahead);
   const bool strong = std::min(target.l2[0], target.l2[1]) >= detail::strong_ridge;
   gatekeeper_.expect_dense(strong);
-  if (!start_ && !strong) approach(target);
-  if (!start_) scout(target, fits_ahead);
+  if (starts_left_ == 0 && !strong) approach(target);
+  if (starts_left_ == 0) scout(target, fits_ahead);
   const Stop stop = run(target);
 
   const auto model_of = [&](const Eigen::VectorXd& beta) {
@@ -199,7 +206,7 @@ void Fitter<B>::approach(const detail::Rule& target) {
   constexpr double stride = 3;
   const double factor = design().settings().interaction_factor;
   const double end = stride * std::max({target.l1[0], target.l1[1] / factor, top_.least_l1});
-  const double from = recent_.empty() ? top_.lambda_max : std::min(top_.lambda_max, recent_[0].l1);
+  const double from = std::min(top_.lambda_max, recent_[0].l1);
   detail::Rule rough = target;
   rough.tolerance = 0.1;
   for (double l1 = from / stride; l1 > end; l1 /= stride) {
@@ -213,7 +220,7 @@ void Fitter<B>::approach(const detail::Rule& target) {
 template <Backend B>
 void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
   constexpr double reach = 0.7;
-  if (recent_.size() < 2 || !set_.has_gram() || !gatekeeper_.tall()) return;
+  if (recent_[1].l1 == infinity || !set_.has_gram() || !gatekeeper_.tall()) return;
   const double ratio = target.l1[0] / rule().l1[0];
   if (!(ratio > reach && ratio < 1) || target.l1[0] >= scouted_l1_ || fits_ahead == 0) return;
   const double factor = std::pow(
@@ -226,7 +233,7 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
   scouted_l1_ = ahead.l1[0] * (1 - 1e-9);
 
   const Eigen::VectorXd here = point().beta;
-  const double goal = std::max(2.0, 0.02 * ahead.l1[0] / ahead.allowed(ahead.l1[0]));
+  const double goal = std::max(0.7, 0.007 * ahead.l1[0] / ahead.allowed(ahead.l1[0]));
   refiner_.set_rule(ahead);
   // Its passes are not the fit's, and it gives up where they are many.
   detail::PassCounter& passes = refiner_.passes();
@@ -242,6 +249,8 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
   passes.used = used;
   passes.limit = limit;
   if (solved) {
+    // An anchor here serves the fits on both sides, and its residual the sweep.
+    if (!refiner_.objective_will_do()) estimate_.anchor_at(point().beta);
     gatekeeper_.admit(gatekeeper_.rank(estimate_, {ahead.threshold(), 0.5, 2 * set_.size()}));
     refiner_.enter(point().beta);
   }
@@ -250,11 +259,8 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
 
 template <Backend B>
 Stop Fitter<B>::run(const detail::Rule& next) {
-  if (!start_) {
-    std::vector<Eigen::VectorXd*> in_use{&null_beta_};
-    for (Solution& solution : recent_) in_use.push_back(&solution.beta);
-    gatekeeper_.evict(estimate_, std::move(in_use));
-  }
+  if (starts_left_ == 0)
+    gatekeeper_.evict(estimate_, {&null_beta_, &recent_[0].beta, &recent_[1].beta});
   refiner_.set_rule(next);
 
   Stop stop = Stop::converged;
@@ -264,19 +270,19 @@ Stop Fitter<B>::run(const detail::Rule& next) {
   const bool null =
       rule().l1[0] >= null_from &&
       (!products || rule().l1[1] >= null_from * design().settings().interaction_factor);
-  if (null) {
-    start_.reset();
-    estimate_.move_to(null_beta_, 0);
-  }
+  if (null) estimate_.move_to(null_beta_, 0);
   if (!null || (top_.lambda_max > 0 && refiner_.violation() > 1)) stop = search();
-  recent_.insert(recent_.begin(), {point().beta, rule().l1[0]});
-  recent_.resize(std::min<std::size_t>(recent_.size(), 2));
+  starts_left_ = std::max<Index>(0, starts_left_ - 1);
+  std::swap(recent_[0], recent_[1]);
+  recent_[0].beta = point().beta;
+  recent_[0].l1 = rule().l1[0];
   return stop;
 }
 
 template <Backend B>
 Fit Fitter<B>::fit(const Penalties& penalties, Index fits_ahead, std::function<bool()> keep_going) {
-  Fit fit = fit_model(penalties, fits_ahead, std::move(keep_going));
+  refiner_.expect(fits_ahead, true);
+  Fit fit = solve(penalties, fits_ahead, std::move(keep_going));
   const double unit = design().gradient_unit();
   const double objective_unit = unit * design().response().scale;
   detail::Outside outside{.count = detail::real(gatekeeper_.outside())};

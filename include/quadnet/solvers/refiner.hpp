@@ -33,8 +33,16 @@ class Refiner {
     return worst_violation(penalty_, point().beta, point().gradient);
   }
 
+  /// Whether the objective is accurate enough to be reported, or will not be.
+  [[nodiscard]] bool objective_will_do() const {
+    return !reports_objective_ || estimate_.loss_is_accurate(objective());
+  }
+
   /// Tells the solver how many more fits will follow.
-  void expect(Index fits_ahead) { fits_ahead_ = fits_ahead; }
+  void expect(Index fits_ahead, bool reports_objective) {
+    fits_ahead_ = fits_ahead;
+    reports_objective_ = reports_objective;
+  }
 
   [[nodiscard]] const Rule& rule() const { return rule_; }
   void set_rule(const Rule& rule) {
@@ -60,7 +68,7 @@ class Refiner {
     const double now = objective();
     return !std::isfinite(now + point().gradient.sum()) || now > ceiling + estimate_.loss_error();
   }
-  [[nodiscard]] bool step(double goal, Index last_pass);
+  [[nodiscard]] bool step(double worst, double goal, Index last_pass);
 
   WorkingSet<B>& set_;
   Estimate<B>& estimate_;
@@ -71,6 +79,7 @@ class Refiner {
   double max_strictness_ = 0;
   PassCounter passes_;
   Index fits_ahead_ = 0;
+  bool reports_objective_ = true;
   /// Whether the solver has seen the set, its weights and the penalties as they are now.
   bool prepared_ = false;
   /// Whether the last Newton step did well enough for its Gram matrix to serve again.
@@ -99,9 +108,9 @@ void Refiner<B>::enter(const Eigen::VectorXd& beta) {
 }
 
 /// One call of the solver, then back along its step until the objective has not risen. Returns
-/// whether the solver thought that it had reached its goal.
+/// whether the solver thought that it had reached its goal. `worst` is the present violation.
 template <Backend B>
-bool Refiner<B>::step(double goal, Index last_pass) {
+bool Refiner<B>::step(double worst, double goal, Index last_pass) {
   if (!set_.constant() && !(set_.has_gram() && hessian_serves_)) {
     set_.set_weights(estimate_.curvature());
   }
@@ -114,13 +123,11 @@ bool Refiner<B>::step(double goal, Index last_pass) {
   for (Index t = 0; t < before.size(); ++t) {
     rounding = std::max(rounding, 0x1p-54 * std::abs(before[t]) * set_.diagonal()[t]);
   }
-  Subproblem<B> problem{
-      set_,    penalty_,
-      point(), std::max({0.7 * goal, reach * violation(), rounding * max_strictness_}),
-      random_, passes_};
+  Subproblem<B> problem{set_,    penalty_,
+                        point(), std::max({0.7 * goal, reach * worst, rounding * max_strictness_}),
+                        random_, passes_};
   // The last bits may be out of reach, so they get only a few passes at a time.
-  if (violation() < 16 * rounding * max_strictness_)
-    last_pass = std::min(last_pass, passes_.used + 200);
+  if (worst < 16 * rounding * max_strictness_) last_pass = std::min(last_pass, passes_.used + 200);
   const Index limit = std::exchange(passes_.limit, last_pass);
   solver_->minimize(problem);
   passes_.limit = limit;
@@ -143,13 +150,12 @@ template <Backend B>
 Stop Refiner<B>::solve(double goal) {
   int futile = 0;
   double least_violation = infinity;
-  while (true) {
-    const double worst = violation();
+  for (double worst = violation();;) {
     const double doubt = estimate_.drift() * max_strictness_;
-    if (worst + doubt <= goal && (goal > 1 || estimate_.loss_is_accurate(objective())))
-      return Stop::converged;
+    if (worst + doubt <= goal && (goal > 1 || objective_will_do())) return Stop::converged;
     if (estimate_.drift() > 0 && (worst <= goal || doubt > 4 * worst)) {
       estimate_.anchor_at(point().beta);
+      worst = violation();
       continue;
     }
     if (passes_.cancelled) return Stop::cancelled;
@@ -158,16 +164,17 @@ Stop Refiner<B>::solve(double goal) {
 
     // The solver is called back from time to time, since its own gradient drifts.
     const double before = objective();
-    const bool reached = step(goal, std::min(passes_.limit, 2 * passes_.used + 2000));
+    const bool reached = step(worst, goal, std::min(passes_.limit, 2 * passes_.used + 2000));
     const bool lower = objective() < before - estimate_.loss_error();
-    const bool closer = violation() <= std::max(goal, worst / 2);
-    hessian_serves_ = violation() <= std::max(goal, worst / 3);
+    const double was = std::exchange(worst, violation());
+    const bool closer = worst <= std::max(goal, was / 2);
+    hessian_serves_ = worst <= std::max(goal, was / 3);
     if (!closer && (!lower || (reached && set_.constant())) && !passes_.cancelled) {
       set_.use_double();
       prepared_ = false;
     }
-    least_violation = std::min(least_violation, worst);
-    futile = lower || violation() < 0.9 * least_violation ? 0 : futile + 1;
+    least_violation = std::min(least_violation, was);
+    futile = lower || worst < 0.9 * least_violation ? 0 : futile + 1;
   }
 }
 

@@ -21,10 +21,12 @@ inline constexpr double strong_ridge = 0.02;
 inline double worst_violation(std::span<const TermPenalty> penalty, const Eigen::VectorXd& beta,
                               const Eigen::VectorXd& gradient, double enough = infinity) {
   double worst = 0;
+  double sum = 0;
   for (Index t = 0; t < beta.size() && worst <= enough; ++t) {
+    sum += beta[t] + gradient[t];
     worst = std::max(worst, penalty[t].descent(beta[t], gradient[t]) * penalty[t].strictness);
   }
-  return std::isfinite(beta.sum() + gradient.sum()) ? worst : infinity;
+  return std::isfinite(sum) ? worst : infinity;
 }
 
 /// Moves beta by `length` d, or less if a term meets a kink or a bound. Returns that term or -1,

@@ -21,7 +21,7 @@ inline std::vector<std::int32_t> smooth_terms(std::span<const TermPenalty> penal
 }
 
 /// Nanoseconds to factor a matrix of this size, and to take one term out of the factor.
-inline double cholesky_cost(double size) { return size * size * (0.035 * size + 10) + 3000; }
+inline double cholesky_cost(double size) { return size * size * (0.03 * size + 3) + 2000; }
 inline double removal_cost(double size) { return size * size + 200; }
 
 /// Follows the step to its first kink or bound, pins that term there, and goes on with the rest.
@@ -42,7 +42,7 @@ double newton_on_support(Subproblem<B>& problem) {
     beta[s] = point.beta[support[s]];
     pull[s] = p.net_pull(beta[s], point.gradient[support[s]]);
   }
-  Cholesky factor(std::move(hessian), 64 * problem.set.roundoff() * std::sqrt(real(size)));
+  Cholesky factor(hessian, 64 * problem.set.roundoff() * std::sqrt(real(size)));
   double cost = cholesky_cost(real(size));
 
   for (Index pinned = 0; pinned < size && factor.succeeded(); ++pinned) {

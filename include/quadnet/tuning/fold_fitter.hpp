@@ -59,8 +59,8 @@ class FoldFitter {
     const Eigen::VectorXd offset = pick(problem.settings().offset, held_out);
     std::vector<Stop> stops;
     batch_.clear();
+    if (start == WarmStart::from_base && base_) fitter_->start_from(*base_, std::ssize(candidates));
     for (Index c = 0; c < std::ssize(candidates); ++c) {
-      if (start == WarmStart::from_base && base_) fitter_->start_from(*base_);
       Fit fit = fitter_->fit_model(candidates[c], std::ssize(candidates) - c,
                                    [&] { return keep_going(false); });
       if (fit.stop == Stop::cancelled) break;

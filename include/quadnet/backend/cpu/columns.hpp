@@ -150,7 +150,7 @@ class StandardColumns {
     if constexpr (std::is_same_v<T, float>) {
       return {float_segment(block.index, j)};
     } else {
-      if (j == 0) return {zeros.data(), -1, 1};
+      if (j == 0) return {zero_rows.data(), -1, 1};
       const Standardizer& feature = features_[j - 1];
       const double* data = block.rows < row_unit ? tail_.data() + j * row_unit
                                                  : table_.column(feature.feature) + block.first;
@@ -159,7 +159,7 @@ class StandardColumns {
   }
 
  private:
-  static constexpr BlockArray<double> zeros{};
+  static constexpr BlockArray<double> zero_rows{};
 
   static Index even_block_rows(Index n) {
     return n == 0 ? row_unit : round_up(ceil_div(n, ceil_div(n, max_block_rows)), row_unit);

@@ -50,10 +50,12 @@ QUADNET_KERNEL inline void generate(const StandardColumns& source, const RowBloc
   }
 }
 
-/// out(a, b) += left_a . right_b for `Height` left columns and four right ones.
+/// out(a, b) = left_a . right_b for `Height` left columns and four right ones, plus what it held
+/// unless `fresh`.
 template <class P, int Height, class T = typename P::Scalar>
 QUADNET_KERNEL inline void multiply_tile(const T* left, Index left_stride, const T* const* right,
-                                         Index rows, double* out, Index out_stride) {
+                                         Index rows, double* out, Index out_stride, bool fresh) {
+  static constexpr std::array<double, 4> nothing{};
   P sums[Height][4] = {};
   for (Index i = 0; i < rows; i += P::size) {
     P l[Height];
@@ -69,7 +71,8 @@ QUADNET_KERNEL inline void multiply_tile(const T* left, Index left_stride, const
   }
   QUADNET_UNROLL
   for (int a = 0; a < Height; ++a) {
-    add_sums(sums[a][0], sums[a][1], sums[a][2], sums[a][3], out + a * out_stride);
+    add_sums(sums[a][0], sums[a][1], sums[a][2], sums[a][3], fresh ? nothing.data() : out, out);
+    out += out_stride;
   }
 }
 
@@ -98,7 +101,7 @@ class CrossProduct {
     const auto place = [&](Index piece) {
       const Index l = piece / rights.count;
       const Index r = piece % rights.count;
-      const Index k = std::max(rights.begin(r), (lefts.begin(l) + band_.lowest) / 4 * 4);
+      const Index k = std::max(rights.begin(r), lefts.begin(l) + band_.lowest);
       const Index k_end = std::min(rights.end(r), lefts.end(l) + band_.highest);
       return Place{lefts.begin(l), lefts.end(l), k, std::max(k, k_end)};
     };
@@ -117,7 +120,9 @@ class CrossProduct {
       for (Index chunk = 1; chunk < chunks.count; ++chunk) {
         const Sums& sums = partial[piece * chunks.count + chunk];
         for (Index i = 0; i < sums.rows(); ++i) {
-          for (Index k = 0; k < sums.cols(); ++k) out(at.i + i, at.k + k) += sums(i, k);
+          const Index end = std::min(at.k_end, at.i + i + band_.highest + 1);
+          for (Index k = std::max(at.k, at.i + i + band_.lowest); k < end; ++k)
+            out(at.i + i, k) += sums(i, k - at.k);
         }
       }
     });
@@ -142,13 +147,14 @@ class CrossProduct {
   void accumulate(InstructionSet set, const Place& at, Index first_block, Index end_block,
                   Target sums) const {
     const Index rows = at.i_end - at.i;
-    for (Index i = 0; i < rows; ++i) std::fill_n(sums.data + i * sums.stride, at.k_end - at.k, 0.0);
+    for (Index i = 0; i < rows && first_block == end_block; ++i)
+      std::fill_n(sums.data + i * sums.stride, at.k_end - at.k, 0.0);
     const Buffer<T> scratch((right_unit + round_up(rows, left_unit)) * stride());
     std::fill(scratch.data() + (right_unit + rows) * stride(), scratch.data() + scratch.size(),
               T{0});
     vectorized(set, [&]<class W>(W) QUADNET_KERNEL {
       for (Index b = first_block; b < end_block; ++b) {
-        add_block<W>(source_.block<T>(b), at, scratch.data(), sums);
+        add_block<W>(source_.block<T>(b), at, scratch.data(), sums, b == first_block);
       }
     });
   }
@@ -160,8 +166,8 @@ class CrossProduct {
 
   /// `scratch` has room for `right_unit` right columns, and after them for the left ones.
   template <class W>
-  QUADNET_KERNEL void add_block(const RowBlock& block, const Place& at, T* scratch,
-                                Target sums) const {
+  QUADNET_KERNEL void add_block(const RowBlock& block, const Place& at, T* scratch, Target sums,
+                                bool fresh) const {
     const Index stride = this->stride();
     T* left = scratch + right_unit * stride;
     using P = PackOf<W, T>;
@@ -174,32 +180,35 @@ class CrossProduct {
     }
     std::array<const T*, right_unit> right{};
     std::array<double, 4 * left_unit> edge{};
-    for (Index k = at.k; k < at.k_end; k += right_unit) {
-      const Index width = std::min(right_unit, at.k_end - k);
-      for (Index c = 0; c < right_unit; ++c) {
-        T* spare = scratch + c * stride;
-        right[c] = c < width ? fetch<P>(block, right_[k + c], spare) : right[0];
+    // The odd columns come first, where a sweep's triangle is narrow.
+    const Index odd = (at.k_end - at.k) % 4;
+    for (Index k = at.k, width = 0; k < at.k_end; k += width) {
+      width = k == at.k && odd > 0 ? odd : std::min(right_unit, at.k_end - k);
+      for (Index c = 0; c < round_up(width, 4); ++c) {
+        right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
       }
-      for (Index i = at.i; i < at.i_end; i += height) {
-        if (from_memory) prefetch(block, k + right_unit, (i - at.i) / height, height);
+      const Index i_end = std::min(at.i_end, k + width - band_.lowest);
+      for (Index i = at.i; i < i_end; i += height) {
+        if (from_memory) prefetch(block, k + width, (i - at.i) / height, height);
         for (Index c = 0; c < width; c += 4) {
           if (!band_.touches(i, i + height, k + c, k + c + 4)) continue;
           double* out = sums.data + (i - at.i) * sums.stride + k + c - at.k;
           const bool whole = i + height <= at.i_end && c + 4 <= width;
-          if (!whole) edge.fill(0);
           multiply_tile<P, height>(left + (i - at.i) * stride, stride, &right[c], block.padded,
-                                   whole ? out : edge.data(), whole ? sums.stride : 4);
+                                   whole ? out : edge.data(), whole ? sums.stride : 4,
+                                   fresh || !whole);
           if (!whole)
             add_edge(edge.data(), std::min<Index>(height, at.i_end - i),
-                     std::min<Index>(4, width - c), {out, sums.stride});
+                     std::min<Index>(4, width - c), {out, sums.stride}, fresh);
         }
       }
     }
   }
 
-  QUADNET_KERNEL static void add_edge(const double* tile, Index rows, Index columns, Target to) {
-    for (Index a = 0; a < rows; ++a) {
-      for (Index b = 0; b < columns; ++b) to.data[a * to.stride + b] += tile[4 * a + b];
+  QUADNET_KERNEL static void add_edge(const double* tile, Index rows, Index columns, Target to,
+                                      bool fresh) {
+    for (Index a = 0; a < rows; ++a, to.data += to.stride) {
+      for (Index b = 0; b < columns; ++b) to.data[b] = tile[4 * a + b] + (fresh ? 0 : to.data[b]);
     }
   }
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "quadnet/backend/communicator.hpp"
-#include "quadnet/backend/cpu/gram.hpp"
+#include "quadnet/backend/cpu/host_gram.hpp"
 #include "quadnet/model/memory.hpp"
 
 namespace quadnet::detail {

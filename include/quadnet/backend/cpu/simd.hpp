@@ -5,13 +5,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "quadnet/model/common.hpp"
 
 // A kernel takes on the instruction set of the function that it is inlined into.
 #define QUADNET_KERNEL __attribute__((always_inline))
-#define QUADNET_UNROLL _Pragma("GCC unroll 8")
 
 namespace quadnet {
 
@@ -62,9 +62,19 @@ struct Pack {
   /// Loads N values, converting them if they are of another type.
   template <class From>
   QUADNET_KERNEL static Pack load(const From* from) {
-    typename Pack<From, N>::Vector loaded;
-    std::memcpy(&loaded, from, sizeof loaded);
-    return {__builtin_convertvector(loaded, Vector)};
+    Pack<From, N> loaded;
+    std::memcpy(&loaded.v, from, sizeof loaded.v);
+    if constexpr (std::is_same_v<From, T>) {
+      return loaded;
+    } else {
+      return loaded.template as<T>(std::make_integer_sequence<int, N>{});
+    }
+  }
+
+  /// Lane by lane, since GCC makes four instructions of a `__builtin_convertvector` that widens.
+  template <class To, int... I>
+  [[nodiscard]] QUADNET_KERNEL Pack<To, N> as(std::integer_sequence<int, I...> /*lanes*/) const {
+    return {typename Pack<To, N>::Vector{static_cast<To>(v[I])...}};
   }
 
   template <class To>
@@ -76,6 +86,8 @@ struct Pack {
   QUADNET_KERNEL Pack operator+(const Pack& b) const { return {v + b.v}; }
   QUADNET_KERNEL Pack operator-(const Pack& b) const { return {v - b.v}; }
   QUADNET_KERNEL Pack operator*(const Pack& b) const { return {v * b.v}; }
+  QUADNET_KERNEL Pack min(const Pack& b) const { return {b.v < v ? b.v : v}; }
+  QUADNET_KERNEL Pack max(const Pack& b) const { return {b.v > v ? b.v : v}; }
   /// this + a b, as one expression so that it becomes one instruction.
   QUADNET_KERNEL Pack plus(const Pack& a, const Pack& b) const { return {a.v * b.v + v}; }
 
@@ -86,13 +98,28 @@ struct Pack {
 #endif
   }
 
+  /// Half of the lanes, from `First` on.
+  template <int First, int... I>
+  [[nodiscard]] QUADNET_KERNEL Pack<T, N / 2> half(
+      std::integer_sequence<int, I...> /*lanes*/) const {
+    return {__builtin_shufflevector(v, v, (First + I)...)};
+  }
+
   /// The upper half added to the lower.
   QUADNET_KERNEL Pack<T, N / 2> fold() const {
-    return [&]<int... I>(std::integer_sequence<int, I...>) QUADNET_KERNEL {
-      return Pack<T, N / 2>{__builtin_shufflevector(v, v, I...) +
-                            __builtin_shufflevector(v, v, (I + N / 2)...)};
+    constexpr auto lanes = std::make_integer_sequence<int, N / 2>{};
+    return half<0>(lanes) + half<N / 2>(lanes);
+  }
+
+  /// At most `Count` lanes, each the largest of those that are a multiple of `Count` apart.
+  template <int Count>
+  [[nodiscard]] QUADNET_KERNEL auto largest() const {
+    if constexpr (N <= Count) {
+      return *this;
+    } else {
+      constexpr auto lanes = std::make_integer_sequence<int, N / 2>{};
+      return half<0>(lanes).max(half<N / 2>(lanes)).template largest<Count>();
     }
-    (std::make_integer_sequence<int, N / 2>{});
   }
 
   QUADNET_KERNEL T sum() const {
@@ -106,27 +133,40 @@ struct Pack {
   }
 };
 
-/// Adds the sums of four packs to out[0..3], sharing the shuffles between them.
+/// Within each four lanes, the first two plus the last two, of a and of b by turns of `Run` lanes.
+template <int Run, class T, int N, int... I>
+QUADNET_KERNEL inline Pack<T, N> pair_up(const Pack<T, N>& a, const Pack<T, N>& b,
+                                         std::integer_sequence<int, I...> /*lanes*/) {
+  constexpr auto lane = [](int i) {
+    return i / 4 * 4 + i / Run % 2 * N + (Run == 1 ? i % 4 / 2 : i % 2);
+  };
+  return {__builtin_shufflevector(a.v, b.v, lane(I)...) +
+          __builtin_shufflevector(a.v, b.v, (lane(I) + 2)...)};
+}
+
+/// out[0..3] = before[0..3] + the sums of four packs, which share their shuffles.
 template <class T, int N>
 QUADNET_KERNEL inline void add_sums(const Pack<T, N>& a, const Pack<T, N>& b, const Pack<T, N>& c,
-                                    const Pack<T, N>& d, double* out) {
-  using Two = Pack<double, 2>;
-  if constexpr (sizeof(T) * N > 16) {
-    add_sums(a.fold(), b.fold(), c.fold(), d.fold(), out);
+                                    const Pack<T, N>& d, const double* before, double* out) {
+  if constexpr (N > (std::is_same_v<T, float> ? 8 : 2)) {
+    add_sums(a.fold(), b.fold(), c.fold(), d.fold(), before, out);
   } else if constexpr (N == 2) {
+    using Two = Pack<double, 2>;
     const Two ab{__builtin_shufflevector(a.v, b.v, 0, 2) + __builtin_shufflevector(a.v, b.v, 1, 3)};
     const Two cd{__builtin_shufflevector(c.v, d.v, 0, 2) + __builtin_shufflevector(c.v, d.v, 1, 3)};
-    (Two::load(out) + ab).store(out);
-    (Two::load(out + 2) + cd).store(out + 2);
+    (Two::load(before) + ab).store(out);
+    (Two::load(before + 2) + cd).store(out + 2);
   } else {
-    using Four = Pack<double, 4>;
-    const auto ab = __builtin_shufflevector(a.v, b.v, 0, 4, 1, 5) +
-                    __builtin_shufflevector(a.v, b.v, 2, 6, 3, 7);
-    const auto cd = __builtin_shufflevector(c.v, d.v, 0, 4, 1, 5) +
-                    __builtin_shufflevector(c.v, d.v, 2, 6, 3, 7);
-    const auto sums =
-        __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
-    (Four::load(out) + Four{__builtin_convertvector(sums, Four::Vector)}).store(out);
+    constexpr auto lanes = std::make_integer_sequence<int, N>{};
+    const Pack<T, N> sums = pair_up<2>(pair_up<1>(a, b, lanes), pair_up<1>(c, d, lanes), lanes);
+    Pack<T, 4> four;
+    if constexpr (N == 8) {
+      four = sums.fold();
+    } else {
+      four = sums;
+    }
+    (Pack<double, 4>::load(before) + four.template as<double>(std::make_integer_sequence<int, 4>{}))
+        .store(out);
   }
 }
 

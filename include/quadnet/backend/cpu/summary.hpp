@@ -40,8 +40,8 @@ QUADNET_KERNEL inline FeatureSummary summarize_column(const WeightedColumn<P>& c
   P high = low;
   column.for_each([&](const P& x, const P& w) QUADNET_KERNEL {
     sum = sum.plus(x, w);
-    low.v = x.v < low.v ? x.v : low.v;
-    high.v = x.v > high.v ? x.v : high.v;
+    low = low.min(x);
+    high = high.max(x);
   });
   Extent extent;
   for (int lane = 0; lane < P::size; ++lane)
