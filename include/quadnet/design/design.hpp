@@ -39,6 +39,12 @@ class Design {
     return settings_.loss_scale == LossScale::sum ? response_.total_weight : 1;
   }
 
+  /// The estimated nanoseconds of a sweep.
+  [[nodiscard]] double sweep_cost() const {
+    const Costs costs = backend_.costs();
+    return rows() * (layout().rows() > 1 ? costs.dense : costs.listed) * real(layout().size());
+  }
+
   /// Those of the pairs that are terms, with their moments computed in double.
   [[nodiscard]] std::vector<Term> describe(std::span<const Pair> pairs) const {
     std::vector<Term> terms;

@@ -41,14 +41,15 @@ class Screen {
 
   /// Sets sorted pairs aside for good, and drops from the list those that already were.
   void set_aside(std::vector<Pair>& pairs) {
-    std::erase_if(pairs, [&](Pair pair) { return std::ranges::binary_search(known_, pair); });
+    drop(known_, pairs);
     known_.insert(known_.end(), pairs.begin(), pairs.end());
     merge_tail(known_, known() - std::ssize(pairs));
   }
 
   /// Takes sorted pairs back into the screening.
   void take_back(std::span<const Pair> pairs) {
-    std::erase_if(known_, [&](Pair pair) { return std::ranges::binary_search(pairs, pair); });
+    drop(pairs, known_);
+    if (design_.layout().rows() == 1) history_.clear();  // its sweeps may lack these terms
   }
 
   /// Adds the coefficients of the remembered sweeps.
@@ -72,7 +73,7 @@ class Screen {
       const Index first = layout.offset(panel.first_row);
       if (!gains_.stored()) scratch.resize(layout.offset(panel.end_row) - first);
       Scalar* sums = gains_.stored() ? history_.front().sums.data() + first : scratch.data();
-      design_.backend().sweep(Precision::search, residual.weighted, panel, panel_);
+      sum_up(panel, residual.weighted);
       if (panel.first_row == 0) parents_.assign(panel_.data(), panel_.data() + panel_.cols());
       scan(panel, {{sums, sums, sums}, {1}, 0, error(residual)}, query, found, sums);
     }
@@ -167,6 +168,32 @@ class Screen {
   [[nodiscard]] double error(const Residual<B>& residual) const {
     const double here = 8 * std::numeric_limits<Scalar>::epsilon();
     return residual.error + residual.norm * (design_.backend().rounding(Precision::search) + here);
+  }
+
+  /// Sets `panel_`. Without products a sweep costs the reading of its features, so the known ones
+  /// are left out once they are many.
+  void sum_up(const Panel& panel, const typename B::Vector& weighted) {
+    if (design_.layout().rows() > 1 || 10 * known() < unknown())
+      return design_.backend().sweep(Precision::search, weighted, panel, panel_);
+    std::vector<Pair> wanted(panel.columns());
+    for (std::int32_t k = 0; k < panel.columns(); ++k) wanted[k].k = k;
+    drop(known_, wanted);
+    const Eigen::VectorXd sums = design_.backend().sums(Precision::search, weighted, wanted);
+    panel_.resize(1, panel.columns());
+    std::fill_n(panel_.data(), panel_.size(), 0.0);
+    for (Index t = 0; t < sums.size(); ++t) panel_(0, wanted[t].k) = sums[t];
+  }
+
+  /// Takes the `unwanted` out of `pairs`. Both are sorted.
+  static void drop(std::span<const Pair> unwanted, std::vector<Pair>& pairs) {
+    const Pair* next = unwanted.data();
+    const Pair* end = next + unwanted.size();
+    std::size_t kept = 0;
+    for (const Pair pair : pairs) {
+      while (next != end && *next < pair) ++next;
+      if (next == end || *next != pair) pairs[kept++] = pair;
+    }
+    pairs.resize(kept);
   }
 
   /// Takes from `target` its component along `direction`.

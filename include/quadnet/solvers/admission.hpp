@@ -46,12 +46,12 @@ class Gatekeeper {
   /// the terms that are next in line come along.
   void admit(const Candidates& found, double above = 1) {
     const Index needed = found.count_above(above);
-    const Index wanted = tall() ? std::max(needed, tall_batch)
+    const Index wanted = tall() ? std::max(round_up(needed, 3), tall_batch())
                                 : std::max(needed + std::min(needed / 4, batch), batch);
     const Index count =
         std::min(policy_ == Admission::blocks || needed == 0 ? needed : wanted, most_);
     // Products with a third of all terms are matrix products already: the rest come free.
-    const bool crowded = count > 0 && design_.layout().rows() > 1 &&
+    const bool crowded = count > 0 && has_products() &&
                          set_.size() + count > std::max<Index>(10'000, design_.layout().size() / 3);
     // And screening a handful of terms costs more than their Gram matrix.
     const double terms = real(design_.layout().size());
@@ -135,8 +135,7 @@ class Gatekeeper {
 
     const Costs costs = design_.backend().costs();
     const double terms = real(design_.layout().size());
-    const double per_term = design_.layout().rows() > 1 ? costs.dense : costs.listed;
-    const double sweep_cost = design_.rows() * per_term * terms;
+    const double sweep_cost = design_.sweep_cost();
     if (set_.multiply_cost() / 2 + 0.5 * terms > 0.25 * sweep_cost) return rank(estimate, query);
     const auto blend = screen_.blend(estimate.point().beta);
     const double distance = set_.norm(blend.remainder);
@@ -169,11 +168,13 @@ class Gatekeeper {
 
  private:
   static constexpr Index batch = 16;
-  static constexpr Index tall_batch = 12;
+
+  [[nodiscard]] bool has_products() const { return design_.layout().rows() > 1; }
+  /// Without products, each batch reads a feature from memory for every term of the set.
+  [[nodiscard]] Index tall_batch() const { return has_products() ? 12 : 33; }
 
   [[nodiscard]] double lowest(const Query& query) const {
-    return design_.layout().rows() > 1 ? std::min(query.threshold[0], query.threshold[1])
-                                       : query.threshold[0];
+    return has_products() ? std::min(query.threshold[0], query.threshold[1]) : query.threshold[0];
   }
 
   [[nodiscard]] Residual<B> residual(Estimate<B>& estimate, double max_error) const {

@@ -69,6 +69,17 @@ class Estimate {
     if (response.quadratic()) backend().map(anchor_->residual, Product{}, residual_);
   }
 
+  /// Gives the anchor the gradients of the terms that have joined since it was set.
+  void extend_anchor() {
+    Point& at = anchor_->point;
+    const Index old = at.beta.size();
+    if (old == set_.size()) return;
+    at = {padded(at.beta, set_.size()), padded(at.gradient, set_.size())};
+    const Eigen::VectorXd added = ColumnProducts(set_.products().columns().subspan(old))
+                                      .sums(backend(), Precision::exact, anchor_->residual);
+    std::copy_n(added.data(), added.size(), &at.gradient[old]);
+  }
+
   /// Adds the vectors that have an entry for each term. First it drops what would need old terms.
   void list_by_term(std::vector<Eigen::VectorXd*>& coefficients,
                     std::vector<Eigen::VectorXd*>& others) {
@@ -124,17 +135,6 @@ class Estimate {
     backend().map(residual_, WeightedResidual{response.loss}, fitted_, response.offset, response.y,
                   response.weights);
     visited_ = point_.beta;
-  }
-
-  /// Gives the anchor the gradients of the terms that have joined since it was set.
-  void extend_anchor() {
-    Point& at = anchor_->point;
-    const Index old = at.beta.size();
-    if (old == set_.size()) return;
-    at = {padded(at.beta, set_.size()), padded(at.gradient, set_.size())};
-    const Eigen::VectorXd added = ColumnProducts(set_.products().columns().subspan(old))
-                                      .sums(backend(), Precision::exact, anchor_->residual);
-    std::copy_n(added.data(), added.size(), &at.gradient[old]);
   }
 
   const Design<B>& design_;

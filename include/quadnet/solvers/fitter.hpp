@@ -81,8 +81,9 @@ class Fitter {
 
   /// The largest ratio to its threshold that a term outside the working set may have.
   double outside_ratio_ = 0;
-  /// How far down the path the last scout went.
+  /// How far down the path the last scout went, and the size of the set when it left.
   double scouted_l1_ = infinity;
+  Index size_at_scout_ = -1;
 };
 
 template <Backend B>
@@ -165,8 +166,7 @@ Stop Fitter<B>::search() {
     gatekeeper_.admit(outside);
     goal = next_goal();
     refiner_.enter(point().beta);
-    refiner_.passes().poll(design().rows() * design().backend().costs().dense *
-                           detail::real(design().layout().size()));
+    refiner_.passes().poll(design().sweep_cost());
   }
 }
 
@@ -219,9 +219,9 @@ void Fitter<B>::approach(const detail::Rule& target) {
 /// where the bounds are tight, and their terms join the Gram matrix in one batch.
 template <Backend B>
 void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
-  constexpr double reach = 0.7;
   if (recent_[1].l1 == infinity || !set_.has_gram() || !gatekeeper_.tall()) return;
   const double ratio = target.l1[0] / rule().l1[0];
+  const double reach = set_.size() == size_at_scout_ ? 0.5 : 0.7;  // further after a calm stretch
   if (!(ratio > reach && ratio < 1) || target.l1[0] >= scouted_l1_ || fits_ahead == 0) return;
   const double factor = std::pow(
       ratio, std::min(std::floor(std::log(reach) / std::log(ratio)), detail::real(fits_ahead)));
@@ -230,6 +230,7 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
     ahead.l1[group] *= factor;
     if (target.l2[group] < rule().l2[group]) ahead.l2[group] *= factor;
   }
+  size_at_scout_ = set_.size();
   scouted_l1_ = ahead.l1[0] * (1 - 1e-9);
 
   const Eigen::VectorXd here = point().beta;

@@ -100,7 +100,10 @@ template <Backend B>
 void Refiner<B>::enter(const Eigen::VectorXd& beta) {
   update_penalties();
   prepared_ = set_.constant();
-  if (prepared_) solver_->prepare(set_, penalty_, fits_ahead_);
+  if (prepared_) {
+    estimate_.extend_anchor();  // now, while the new terms' features are still in cache
+    solver_->prepare(set_, penalty_, fits_ahead_);
+  }
   const Eigen::VectorXd before = point().beta;
   const double ceiling = objective() + estimate_.loss_error();
   estimate_.move_to(beta, infinity);

@@ -19,11 +19,6 @@ namespace quadnet::detail {
 struct Band {
   Index lowest = -std::numeric_limits<std::int32_t>::max();
   Index highest = std::numeric_limits<std::int32_t>::max();
-
-  /// Whether any entry is wanted in rows [i, i_end) and columns [k, k_end).
-  [[nodiscard]] bool touches(Index i, Index i_end, Index k, Index k_end) const {
-    return k_end - 1 - i >= lowest && k - (i_end - 1) <= highest;
-  }
 };
 
 inline bool is_plain_feature(const Column& column) {
@@ -131,7 +126,7 @@ class CrossProduct {
  private:
   static constexpr Index left_unit = 6;
   static constexpr Index left_limit = 384 / sizeof(T);
-  static constexpr Index right_unit = 32 / sizeof(T);
+  static constexpr Index right_unit = 4;
   static constexpr Index right_limit = 768;
 
   struct Place {
@@ -172,7 +167,7 @@ class CrossProduct {
     T* left = scratch + right_unit * stride;
     using P = PackOf<W, T>;
     constexpr int height = sizeof(P) == 64 ? 6 : sizeof(P) == 32 ? 3 : 2;  // fills the registers
-    const bool from_memory = source_.rows() * source_.size() > 1'000'000;
+    const bool from_memory = source_.rows() * source_.size() > 1'000'000 && source_.size() > 64;
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
     for (Index i = at.i; i < at.i_end; ++i) {
@@ -180,33 +175,30 @@ class CrossProduct {
     }
     std::array<const T*, right_unit> right{};
     std::array<double, 4 * left_unit> edge{};
+    const Index share = ceil_div(block.padded, ceil_div(at.i_end - at.i, height));
     // The odd columns come first, where a sweep's triangle is narrow.
-    const Index odd = (at.k_end - at.k) % 4;
-    for (Index k = at.k, width = 0; k < at.k_end; k += width) {
-      width = k == at.k && odd > 0 ? odd : std::min(right_unit, at.k_end - k);
-      for (Index c = 0; c < round_up(width, 4); ++c) {
+    for (Index k = at.k, width = (at.k_end - k + 3) % 4 + 1; k < at.k_end; k += width, width = 4) {
+      for (Index c = 0; c < 4; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
-      }
+      Lookahead next = from_memory ? lookahead(block, k + width) : Lookahead{};
+      const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
       const Index i_end = std::min(at.i_end, k + width - band_.lowest);
-      for (Index i = at.i; i < i_end; i += height) {
-        if (from_memory) prefetch(block, k + width, (i - at.i) / height, height);
-        for (Index c = 0; c < width; c += 4) {
-          if (!band_.touches(i, i + height, k + c, k + c + 4)) continue;
-          double* out = sums.data + (i - at.i) * sums.stride + k + c - at.k;
-          const bool whole = i + height <= at.i_end && c + 4 <= width;
-          multiply_tile<P, height>(left + (i - at.i) * stride, stride, &right[c], block.padded,
-                                   whole ? out : edge.data(), whole ? sums.stride : 4,
-                                   fresh || !whole);
-          if (!whole)
-            add_edge(edge.data(), std::min<Index>(height, at.i_end - i),
-                     std::min<Index>(4, width - c), {out, sums.stride}, fresh);
-        }
+      for (Index i = i_begin; i < i_end; i += height) {
+        next.request(share);
+        double* out = sums.data + (i - at.i) * sums.stride + k - at.k;
+        const bool whole = i + height <= at.i_end && width == 4;
+        multiply_tile<P, height>(left + (i - at.i) * stride, stride, right.data(), block.padded,
+                                 whole ? out : edge.data(), whole ? sums.stride : 4,
+                                 fresh || !whole);
+        if (!whole)
+          add_edge(edge.data(), std::min<Index>(height, at.i_end - i), width, {out, sums.stride},
+                   fresh);
       }
     }
   }
 
-  QUADNET_KERNEL static void add_edge(const double* tile, Index rows, Index columns, Target to,
-                                      bool fresh) {
+  [[gnu::noinline]] static void add_edge(const double* tile, Index rows, Index columns, Target to,
+                                         bool fresh) {
     for (Index a = 0; a < rows; ++a, to.data += to.stride) {
       for (Index b = 0; b < columns; ++b) to.data[b] = tile[4 * a + b] + (fresh ? 0 : to.data[b]);
     }
@@ -221,17 +213,27 @@ class CrossProduct {
     return spare;
   }
 
-  /// Requests one tile's share of the right columns from `k` on, which come from main memory.
-  QUADNET_KERNEL void prefetch(const RowBlock& block, Index k, Index tile, Index height) const {
-    constexpr Index line = 64 / sizeof(T);
-    const Index share = max_block_rows * right_unit / (left_limit / height);
-    const Index column = k + tile * share / max_block_rows;
-    if (column >= std::ssize(right_)) return;
-    const T* data = source_.segment<T>(block, right_[column].pair.k).data;
-    const Index first = tile * share % max_block_rows;
-    for (Index i = first; i < std::min(first + share, block.padded); i += line) {
-      __builtin_prefetch(data + i, 0, 2);
+  /// The next four right columns, which are requested from main memory a share at a time.
+  struct Lookahead {
+    std::array<const T*, 4> columns{};
+    Index rows = 0;
+    Index done = 0;
+
+    QUADNET_KERNEL void request(Index share) {
+      for (const Index end = std::min(rows, done + share); done < end; done += 64 / sizeof(T)) {
+        QUADNET_UNROLL
+        for (const T* column : columns) __builtin_prefetch(column + done, 0, 2);
+      }
     }
+  };
+
+  [[nodiscard]] Lookahead lookahead(const RowBlock& block, Index k) const {
+    Lookahead next{.rows = block.padded};
+    for (Index c = 0; c < 4; ++c) {
+      const Column& column = right_[std::min(k + c, std::ssize(right_) - 1)];
+      next.columns[c] = source_.segment<T>(block, column.pair.k).data;
+    }
+    return next;
   }
 
   const StandardColumns& source_;
