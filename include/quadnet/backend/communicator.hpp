@@ -46,6 +46,13 @@ std::vector<T> gather(const C& communicator, std::span<const T> mine) {
   return all;
 }
 
+template <class T>
+std::vector<T> gather(const SingleProcess& /*communicator*/, std::span<const T> mine) {
+  std::vector<T> all;
+  append(all, mine.data(), std::ssize(mine));
+  return all;
+}
+
 template <Communicator C>
 double total(const C& communicator, double mine) {
   communicator.sum({&mine, 1});
@@ -65,6 +72,11 @@ void together(const C& communicator, Step&& step) {
   }
   const std::vector<char> messages = communicator.gather(message);
   if (!messages.empty()) throw std::invalid_argument(messages.data());
+}
+
+template <class Step>
+void together(const SingleProcess& /*communicator*/, Step&& step) {
+  step();
 }
 
 }  // namespace detail

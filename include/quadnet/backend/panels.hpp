@@ -9,11 +9,14 @@
 
 namespace quadnet::detail {
 
-/// The smallest panel that holds a list of pairs.
+/// The smallest panel that holds a sorted list of pairs.
 inline Panel bounding_panel(std::span<const Pair> pairs) {
-  const auto [top, bottom] = std::ranges::minmax(pairs, {}, &Pair::j);
-  const auto [low, high] = std::ranges::minmax(pairs, {}, &Pair::k);
-  return {top.j, bottom.j + 1, low.k, high.k + 1};
+  Panel panel{pairs.front().j, pairs.back().j + 1, pairs.front().k, 0};
+  for (const Pair pair : pairs) {
+    panel.first_column = std::min<Index>(panel.first_column, pair.k);
+    panel.end_column = std::max<Index>(panel.end_column, pair.k + 1);
+  }
+  return panel;
 }
 
 /// Whether the pairs are more than `share` of their panel, so that its product beats the list.
@@ -33,10 +36,9 @@ Eigen::VectorXd swept(const B& backend, Precision precision, const typename B::V
   panel.square_rows = panel.square_columns = squared;
   Sums all;
   backend.sweep(precision, v, panel, all);
-  Eigen::VectorXd listed(pairs.size());
-  std::ranges::transform(pairs, listed.data(), [&](const Pair& pair) {
-    return all(pair.j - panel.first_row, pair.k - panel.first_column);
-  });
+  Eigen::VectorXd listed = zeros(std::ssize(pairs));
+  for (Index t = 0; t < listed.size(); ++t)
+    listed[t] = all(pairs[t].j - panel.first_row, pairs[t].k - panel.first_column);
   return listed;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <mutex>
 
 #include "quadnet/model/common.hpp"
 
@@ -38,14 +37,14 @@ class TaskRef {
 };
 
 /// Runs task(0), ..., task(count - 1). The first exception stops the rest and reaches the caller.
-inline void parallel_for(Index count, int threads, TaskRef task) {
+QUADNET_OUTLINE inline void parallel_for(Index count, int threads, TaskRef task) {
   if (threads <= 1 || count <= 1) {
     for (Index i = 0; i < count; ++i) task(i);
     return;
   }
   std::atomic<Index> next = 0;
   std::exception_ptr failure;
-  std::mutex guard;
+  std::atomic<bool> failed = false;
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
 #endif
@@ -53,8 +52,7 @@ inline void parallel_for(Index count, int threads, TaskRef task) {
     for (Index i = next++; i < count; i = next++) task(i);
   } catch (...) {
     next = count;
-    const std::scoped_lock lock(guard);
-    if (!failure) failure = std::current_exception();
+    if (!failed.exchange(true)) failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
 }
@@ -66,10 +64,10 @@ struct Split {
   Index unit = 1;
 
   /// At most `pieces` pieces, and at least one.
-  static Split into(Index size, Index pieces, Index unit = 1) {
+  QUADNET_OUTLINE static Split into(Index size, Index pieces, Index unit = 1) {
     return {size, std::max<Index>(1, std::min(pieces, ceil_div(size, unit))), unit};
   }
-  [[nodiscard]] Index begin(Index piece) const {
+  [[nodiscard]] QUADNET_OUTLINE Index begin(Index piece) const {
     return std::min(size, ceil_div(size, unit) * piece / count * unit);
   }
   [[nodiscard]] Index end(Index piece) const { return begin(piece + 1); }

@@ -41,7 +41,8 @@ struct Spread {
   }
 };
 
-inline FeatureSummary summary_of(const Extent& extent, const Spread& spread, double total_weight) {
+QUADNET_OUTLINE inline FeatureSummary summary_of(const Extent& extent, const Spread& spread,
+                                                 double total_weight) {
   const double range = extent.max - extent.min;
   if (!std::isfinite(extent.sum) || !std::isfinite(range)) return {.mean = std::nan("")};
   if (!extent.varies()) return {.mean = extent.min, .min = extent.min, .max = extent.min};

@@ -47,16 +47,18 @@ class Table {
   static Table view(const Eigen::DenseBase<Derived>& X) {
     if constexpr (std::is_same_v<typename Derived::Scalar, double> && !Derived::IsRowMajor &&
                   (Derived::Flags & Eigen::DirectAccessBit) != 0) {
-      if (X.derived().innerStride() == 1) {
-        Table table;
-        table.data_ = {std::shared_ptr<void>(), X.derived().data()};
-        table.rows_ = X.rows();
-        table.features_ = X.cols();
-        table.stride_ = X.derived().outerStride();
-        return table;
+      if constexpr (Derived::InnerStrideAtCompileTime != 1) {
+        if (X.derived().innerStride() != 1) return Table(X);
       }
+      Table table;
+      table.data_ = {table.data_, X.derived().data()};  // shares an owner of nothing
+      table.rows_ = X.rows();
+      table.features_ = X.cols();
+      table.stride_ = X.derived().outerStride();
+      return table;
+    } else {
+      return Table(X);
     }
-    return Table(X);
   }
 
   [[nodiscard]] Index rows() const { return rows_; }
@@ -77,8 +79,9 @@ class Table {
   [[nodiscard]] Table select(std::span<const Index> rows) const {
     return {std::ssize(rows), features_, [&](Eigen::Map<Eigen::MatrixXd> copy) {
               for (Index j = 0; j < features_; ++j) {
-                std::ranges::transform(rows, copy.data() + j * copy.rows(),
-                                       [from = column(j)](Index i) { return from[i]; });
+                const double* from = column(j);
+                double* to = copy.data() + j * copy.rows();
+                for (const Index i : rows) *to++ = from[i];
               }
             }};
   }

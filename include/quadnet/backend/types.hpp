@@ -23,6 +23,20 @@ struct Pair {
   auto operator<=>(const Pair&) const = default;
 };
 
+namespace detail {
+
+inline void sort_pairs(std::vector<Pair>& pairs) {
+  Pair* end = pairs.data() + pairs.size();
+  if (!std::is_sorted(pairs.data(), end)) std::sort(pairs.data(), end);
+}
+
+/// The index of the first of the sorted pairs that is not below `pair`.
+inline Index place_of(const std::vector<Pair>& pairs, Pair pair) {
+  return std::lower_bound(pairs.data(), pairs.data() + pairs.size(), pair) - pairs.data();
+}
+
+}  // namespace detail
+
 /// The column z = (u_j u_k + shift_k u_j + shift_j u_k - center) * scale.
 struct Column {
   Pair pair{};

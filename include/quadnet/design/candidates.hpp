@@ -53,17 +53,19 @@ class Candidates {
 
   void merge(const Candidates& other) {
     floor_ = std::max(floor_, other.floor_);
-    list_.insert(list_.end(), other.list_.begin(), other.list_.end());
+    append(list_, other.list_.data(), std::ssize(other.list_));
     prune();
   }
 
   void finish() {
     prune();
-    std::sort(list_.begin(), list_.end(), Stronger{});
+    std::sort(list_.data(), list_.data() + list_.size(), Stronger{});
   }
 
   [[nodiscard]] Index count_above(double ratio) const {
-    return std::ranges::count_if(list_, [&](const Candidate& c) { return c.ratio > ratio; });
+    Index count = 0;
+    while (count < std::ssize(list_) && list_[count].ratio > ratio) ++count;
+    return count;
   }
 
   /// The largest ratio of any term.
@@ -84,9 +86,13 @@ class Candidates {
 
   void prune() {
     if (all_or_none_ && std::ssize(list_) > limit_) floor_ = infinity;
-    std::erase_if(list_, [&](const Candidate& c) { return c.ratio < floor_ || gave_up(); });
+    std::size_t kept = 0;
+    for (const Candidate& c : list_) {
+      if (c.ratio >= floor_ && !gave_up()) list_[kept++] = c;
+    }
+    list_.resize(kept);
     if (std::ssize(list_) <= limit_) return;
-    std::nth_element(list_.begin(), list_.begin() + limit_, list_.end(), Stronger{});
+    std::nth_element(list_.data(), list_.data() + limit_, list_.data() + list_.size(), Stronger{});
     floor_ = std::min(list_[limit_].ratio, std::numeric_limits<double>::max());
     list_.resize(limit_);
   }

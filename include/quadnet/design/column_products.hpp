@@ -22,47 +22,37 @@ class ColumnProducts {
   explicit ColumnProducts(std::span<const Column> columns) { append(columns); }
 
   void append(std::span<const Column> added) {
-    std::vector<Pair> pairs = pairs_;
+    const Index old = size();
+    detail::append(columns_, added.data(), std::ssize(added));
+    std::vector<Pair> fresh;
     for (const Column& column : added) {
       for (const Pair part : parts(column)) {
-        if (part != Pair{}) pairs.push_back(part);
+        if (part != Pair{}) fresh.push_back(part);
       }
     }
-    const auto middle = pairs.begin() + std::ssize(pairs_);
-    if (!std::is_sorted(middle, pairs.end())) std::sort(middle, pairs.end());
-    merge_tail(pairs, std::ssize(pairs_));
-    pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
-
-    std::vector<std::int32_t> moved(pairs_.size());
-    for (std::int32_t before = 0, now = 0; before < std::ssize(pairs_); ++now) {
-      if (pairs[now] == pairs_[before]) moved[before++] = now;
+    sort_pairs(fresh);
+    merge_pairs(fresh);
+    slots_.resize(3 * size());
+    for (Index t = old; t < size(); ++t) {
+      const std::array<Pair, 3> own = parts(columns_[t]);
+      for (Index part = 0; part < 3; ++part)
+        slots_[3 * t + part] =
+            own[part] == Pair{} ? 0 : static_cast<std::int32_t>(place_of(pairs_, own[part]));
     }
-    for (Slots& slots : slots_) {
-      for (std::int32_t& slot : slots) slot = moved[slot];
-    }
-    pairs_ = std::move(pairs);
-    for (const Column& column : added) {
-      Slots& slots = slots_.emplace_back();
-      std::ranges::transform(parts(column), slots.begin(), [&](Pair part) {
-        if (part == Pair{}) return 0;
-        return static_cast<std::int32_t>(std::ranges::lower_bound(pairs_, part) - pairs_.begin());
-      });
-    }
-    columns_.insert(columns_.end(), added.begin(), added.end());
   }
 
   /// out = Z d. Zeros in d cost nothing.
   template <Backend B>
   void forward(const B& backend, Precision precision, const Eigen::VectorXd& d,
                typename B::Vector& out) const {
-    Eigen::VectorXd values = Eigen::VectorXd::Zero(std::ssize(pairs_));
+    Eigen::VectorXd values = zeros(pairs());
     double constant = 0;
     for (Index t = 0; t < size(); ++t) {
       const Column& column = columns_[t];
       const double value = d[t] * column.scale;
-      values[slots_[t][0]] += value;
-      if (column.shift_k != 0) values[slots_[t][1]] += value * column.shift_k;
-      if (column.shift_j != 0) values[slots_[t][2]] += value * column.shift_j;
+      values[slots_[3 * t]] += value;
+      if (column.shift_k != 0) values[slots_[3 * t + 1]] += value * column.shift_k;
+      if (column.shift_j != 0) values[slots_[3 * t + 2]] += value * column.shift_j;
       constant -= value * column.center;
     }
     values[0] += constant;
@@ -73,37 +63,54 @@ class ColumnProducts {
       values[count] = values[s];
       count += values[s] != 0 ? 1 : 0;
     }
-    backend.forward(precision, std::span(used).first(count),
-                    to_eigen(std::span(values.data(), count)), out);
+    backend.forward(precision, std::span<const Pair>(used.data(), count),
+                    padded(values.data(), count, count), out);
   }
 
   /// Z' v.
   template <Backend B>
   [[nodiscard]] Eigen::VectorXd sums(const B& backend, Precision precision,
                                      const typename B::Vector& v) const {
-    Eigen::VectorXd result(size());
+    Eigen::VectorXd result = zeros(size());
     if (size() == 0) return result;
     const Eigen::VectorXd plain = backend.sums(precision, v, pairs_);
     for (Index t = 0; t < size(); ++t) {
       const Column& column = columns_[t];
-      result[t] = column.scale * (plain[slots_[t][0]] + column.shift_k * plain[slots_[t][1]] +
-                                  column.shift_j * plain[slots_[t][2]] - column.center * plain[0]);
+      result[t] =
+          column.scale * (plain[slots_[3 * t]] + column.shift_k * plain[slots_[3 * t + 1]] +
+                          column.shift_j * plain[slots_[3 * t + 2]] - column.center * plain[0]);
     }
     return result;
   }
 
  private:
-  using Slots = std::array<std::int32_t, 3>;
-
   /// The pair itself, u_j and u_k; the constant stands in for a parent that is not needed.
   static std::array<Pair, 3> parts(const Column& column) {
     return {column.pair, Pair{0, column.shift_k != 0 ? column.pair.j : 0},
             Pair{0, column.shift_j != 0 ? column.pair.k : 0}};
   }
 
+  /// Merges sorted pairs into `pairs_`, without repeats, and moves the slots along.
+  void merge_pairs(const std::vector<Pair>& fresh) {
+    std::vector<Pair> merged(pairs_.size() + fresh.size());
+    std::vector<std::int32_t> moved(pairs_.size());
+    std::int32_t count = 0;
+    for (std::size_t old = 0, next = 0; old < pairs_.size() || next < fresh.size();) {
+      const bool take_old =
+          next == fresh.size() || (old < pairs_.size() && pairs_[old] <= fresh[next]);
+      if (take_old) moved[old] = count;
+      const Pair pair = take_old ? pairs_[old++] : fresh[next++];
+      if (count == 0 || merged[count - 1] != pair) merged[count++] = pair;
+    }
+    merged.resize(count);
+    pairs_ = std::move(merged);
+    for (std::int32_t& slot : slots_) slot = moved[slot];
+  }
+
   std::vector<Column> columns_;
-  std::vector<Slots> slots_;
-  std::vector<Pair> pairs_{Pair{}};
+  /// For each column, where its three parts are in `pairs_`.
+  std::vector<std::int32_t> slots_;
+  std::vector<Pair> pairs_ = std::vector<Pair>(1);
 };
 
 }  // namespace quadnet::detail

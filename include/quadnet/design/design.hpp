@@ -82,6 +82,8 @@ class Design {
     const Index active = count_non_zeros(beta);
     model.main.reserve(std::min(active, layout().positions()));
     model.pairs.reserve(layout().rows() > 1 ? active : 0);
+    std::vector<std::int32_t> reordered;
+    if (!settings_.interact.empty()) order = reordered = by_features(terms);
     for (const std::int32_t t : order) {
       if (beta[t] == 0) continue;
       const Term& term = terms[t];
@@ -100,19 +102,16 @@ class Design {
         model.main.push_back({k, c});
       }
     }
-    const auto by_features = [](const Interaction& a, const Interaction& b) {
-      return a.first != b.first ? a.first < b.first : a.second < b.second;
-    };
-    if (!settings_.interact.empty()) {
-      std::sort(model.main.begin(), model.main.end(),
-                [](const MainEffect& a, const MainEffect& b) { return a.feature < b.feature; });
-      std::sort(model.pairs.begin(), model.pairs.end(), by_features);
-    }
     return model;
   }
 
+  struct Coefficients {
+    std::vector<Pair> pairs;
+    std::vector<double> values;
+  };
+
   /// The terms of a model of the same features, as pairs of this layout with their coefficients.
-  [[nodiscard]] std::vector<std::pair<Pair, double>> pairs_of(const Model& model) const {
+  [[nodiscard]] Coefficients pairs_of(const Model& model) const {
     const Index features = layout().positions() - 1;
     require_size(model.schema->features(), features, "the warm start's list of features",
                  "features");
@@ -120,12 +119,13 @@ class Design {
       require(feature >= 0 && feature < features, "the warm start has a term out of range");
       return layout().position_of(feature);
     };
-    std::vector<std::pair<Pair, double>> found;
-    found.reserve(model.size());
+    Coefficients found;
     const auto add = [&](std::int32_t j, std::int32_t k, double c) {
       require(std::isfinite(c), "the warm start has a NaN or an infinity");
       const Pair pair{std::min(j, k), std::max(j, k)};
-      if (layout().contains(pair)) found.emplace_back(pair, c);
+      if (!layout().contains(pair)) return;
+      found.pairs.push_back(pair);
+      found.values.push_back(c);
     };
     for (const auto& [j, c] : model.main) add(0, position(j), c);
     for (const auto& [j, k, c] : model.pairs) add(position(j), position(k), c);
@@ -133,6 +133,19 @@ class Design {
   }
 
  private:
+  /// The terms in the order of the user's features, which chosen pairs make differ from ours.
+  [[nodiscard]] std::vector<std::int32_t> by_features(std::span<const Term> terms) const {
+    std::vector<Index> keys;
+    for (const Term& term : terms) {
+      const Index j = layout().feature_at(term.column.pair.j);
+      const Index k = layout().feature_at(term.column.pair.k);
+      keys.push_back(std::min(j, k) * layout().positions() + std::max(j, k));
+    }
+    std::vector<std::int32_t> order;
+    for (const Index t : ascending_order(keys)) order.push_back(static_cast<std::int32_t>(t));
+    return order;
+  }
+
   const B& backend_;
   const Settings& settings_;
   const Response<B>& response_;

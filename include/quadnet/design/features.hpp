@@ -53,9 +53,8 @@ class FeatureScales {
                 bool has_offset)
       : settings_(settings), layout_(settings, std::ssize(summaries)), at_(layout_.positions()) {
     const bool raw = settings.products == Products::raw;
-    auto shared =
-        std::make_shared<Schema>(Schema{settings, Eigen::VectorXd::Zero(std::ssize(summaries)),
-                                        Eigen::VectorXd(summaries.size()), has_offset});
+    auto shared = std::make_shared<Schema>(
+        Schema{settings, zeros(std::ssize(summaries)), zeros(std::ssize(summaries)), has_offset});
     shared->settings.weights = shared->settings.offset = Eigen::VectorXd();
     for (Index position = 1; position < layout_.positions(); ++position) {
       const Index j = layout_.feature_at(position);

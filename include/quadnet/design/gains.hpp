@@ -20,7 +20,7 @@ template <Backend B>
 class Gains {
  public:
   using Scalar = typename B::Scalar;
-  using Array = std::vector<Scalar>;
+  using Array = Buffer<Scalar>;
 
   /// Up to this many terms, a few numbers are kept for each. Beyond it, nothing is,
   /// and each sweep computes the gains again.
@@ -30,7 +30,10 @@ class Gains {
       : design_(design), panels_(design.layout().panels()) {
     const TermLayout& layout = design.layout();
     const FeatureScales& scales = design.scales();
-    reach_ = {Array(layout.positions()), Array(layout.positions())};
+    for (Array& reach : reach_) {
+      reach.hold(layout.positions());
+      std::fill_n(reach.data(), reach.size(), 0);
+    }
     std::vector<Column> squares;
     double widest = 0;
     for (std::int32_t k = 1; k < layout.positions(); ++k) {
@@ -75,10 +78,10 @@ class Gains {
   [[nodiscard]] double widest_reach(bool products) const { return widest_reach_[products ? 1 : 0]; }
 
   /// The gains of a panel's terms in their flat order. They may be put in `scratch`.
-  [[nodiscard]] const Scalar* of(const Panel& panel, std::vector<Scalar>& scratch) const {
+  [[nodiscard]] const Scalar* of(const Panel& panel, Array& scratch) const {
     const Index first = design_.layout().offset(panel.first_row);
     if (stored()) return stored_.data() + first;
-    scratch.resize(design_.layout().offset(panel.end_row) - first);
+    scratch.hold(design_.layout().offset(panel.end_row) - first);
     compute(panel, scratch.data());
     return scratch.data();
   }

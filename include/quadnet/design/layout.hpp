@@ -17,12 +17,12 @@ class TermLayout {
  public:
   TermLayout(const Settings& settings, Index features)
       : feature_at_(features + 1), position_of_(features) {
-    enum Part { left, both, right, neither };
-    std::vector<Part> part(features, settings.interact.empty() ? both : neither);
+    enum : char { left, both, right, neither };
+    std::vector<char> part(features, settings.interact.empty() ? both : neither);
     for (const Index j : settings.interact) part[j] = settings.interact_with.empty() ? both : left;
     for (const Index j : settings.interact_with) part[j] = part[j] <= both ? both : right;
     Index next = 1;
-    for (const Part current : {left, both, right, neither}) {
+    for (const char current : {left, both, right, neither}) {
       for (Index j = 0; j < features; ++j) {
         if (part[j] != current) continue;
         position_of_[j] = static_cast<std::int32_t>(next);
@@ -60,7 +60,7 @@ class TermLayout {
 
   /// The first row that starts at this place in the flat list or after it.
   [[nodiscard]] Index first_row_from(Index place) const {
-    return std::lower_bound(offsets_.begin(), offsets_.end(), place) - offsets_.begin();
+    return std::lower_bound(offsets_.data(), offsets_.data() + rows_, place) - offsets_.data();
   }
 
   /// Panels that cover all rows in order, each small enough to stay in cache.

@@ -16,7 +16,11 @@ namespace detail {
 template <class Derived>
 Eigen::VectorXd to_vector(const Eigen::DenseBase<Derived>& y) {
   require(y.rows() == 1 || y.cols() == 1 || y.size() == 0, "y must be a vector");
-  return y.derived().template cast<double>().matrix().reshaped();
+  if constexpr (std::is_same_v<Derived, Eigen::VectorXd>) {
+    return y.derived();
+  } else {
+    return y.derived().template cast<double>().matrix().reshaped();
+  }
 }
 
 }  // namespace detail
@@ -88,7 +92,7 @@ auto Problem<B>::prepare(B source, Eigen::VectorXd values, Settings given)
   });
 
   Eigen::VectorXd y = state->y;
-  Eigen::VectorXd w = settings.weights.size() > 0 ? settings.weights : Eigen::VectorXd::Ones(rows);
+  Eigen::VectorXd w = settings.weights.size() > 0 ? settings.weights : detail::filled(rows, 1);
   Eigen::VectorXd offset = detail::padded(settings.offset, rows);
   if (detail::total(communicator, detail::real(rows - detail::count_non_zeros(w))) > 0) {
     std::vector<Index> kept;

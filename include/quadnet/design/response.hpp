@@ -109,7 +109,7 @@ struct Response {
     const auto& communicator = backend.communicator();
     require(total_weight > 0, "there are no rows, or none with a positive weight");
     require(total_weight < infinity, "the weights are too large to add up");
-    w /= total_weight;
+    for (double& weight : w) weight /= total_weight;
     // The weighted mean of f(value), added up in blocks so that rounding grows slowly with n.
     const auto mean = [&](const Eigen::VectorXd& of, const auto& f) {
       double sum = 0;
@@ -121,8 +121,8 @@ struct Response {
       return total(communicator, sum);
     };
     if (loss.family == Family::gaussian) {
-      values -= shift;
-      shift.setZero();
+      add_multiple(values, -1, shift);
+      shift = zeros(shift.size());
       // From one of the values first: a constant response then leaves exact zeros.
       const std::span<const double> own(values.data(), std::min<Index>(1, values.size()));
       for (int pass = 0; pass < 3 && settings.intercept; ++pass) {
@@ -136,7 +136,7 @@ struct Response {
       if (spread > 0)
         scale =
             spread * std::sqrt(mean(values, [&](double v) { return v / spread * (v / spread); }));
-      values /= scale;
+      for (double& value : values) value /= scale;
     } else {
       const double ones = mean(values, Product{});
       const double others = loss.family == Family::binomial

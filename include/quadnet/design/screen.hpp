@@ -27,14 +27,12 @@ class Screen {
   /// beta = the sum of weights[i] * (the coefficients at sweep i) + remainder.
   struct Blend {
     std::array<double, depth> weights{};
-    Eigen::VectorXd remainder;
-    /// Whether beta is that of the latest sweep.
-    bool latest = false;
+    Eigen::VectorXd remainder{};
   };
 
   Screen(const Design<B>& design, const Gains<B>& gains) : design_(design), gains_(gains) {}
 
-  [[nodiscard]] bool remembers() const { return !history_.empty(); }
+  [[nodiscard]] bool remembers() const { return remembered_ > 0; }
   /// How many terms have been set aside, and how many pairs have not.
   [[nodiscard]] Index known() const { return std::ssize(known_); }
   [[nodiscard]] Index unknown() const { return design_.layout().size() - 1 - known(); }
@@ -42,19 +40,31 @@ class Screen {
   /// Sets sorted pairs aside for good, and drops from the list those that already were.
   void set_aside(std::vector<Pair>& pairs) {
     drop(known_, pairs);
-    known_.insert(known_.end(), pairs.begin(), pairs.end());
+    append(known_, pairs.data(), std::ssize(pairs));
     merge_tail(known_, known() - std::ssize(pairs));
   }
 
   /// Takes sorted pairs back into the screening.
   void take_back(std::span<const Pair> pairs) {
     drop(pairs, known_);
-    if (design_.layout().rows() == 1) history_.clear();  // its sweeps may lack these terms
+    if (design_.layout().rows() == 1) remembered_ = 0;  // its sweeps may lack these terms
   }
 
-  /// Adds the coefficients of the remembered sweeps.
-  void list_coefficients(std::vector<Eigen::VectorXd*>& coefficients) {
-    for (Sweep& sweep : history_) coefficients.push_back(&sweep.beta);
+  /// Whether term t of the working set was active at a remembered sweep.
+  [[nodiscard]] bool uses(Index t) const {
+    bool used = false;
+    for (Index i = 0; i < remembered_; ++i) used = used || is_active(history_[i].beta, t);
+    return used;
+  }
+
+  /// Follows a working set of `size` terms that is cut down to these.
+  void keep(std::span<const Index> kept, Index size) {
+    for (Index i = 0; i < remembered_; ++i)
+      history_[i].beta = pick(padded(history_[i].beta, size), kept);
+  }
+
+  [[nodiscard]] bool swept_last_at(const Eigen::VectorXd& beta) const {
+    return remembers() && count_non_zeros(difference(beta, history_[0].beta)) == 0;
   }
 
   /// A new sweep, with the residual at `beta`.
@@ -62,19 +72,20 @@ class Screen {
                                  const Query& query) {
     const TermLayout& layout = design_.layout();
     if (gains_.stored()) {
-      if (std::ssize(history_) < depth) history_.push_back({Buffer<Scalar>(layout.size())});
-      for (std::size_t i = history_.size() - 1; i > 0; --i) std::swap(history_[i], history_[i - 1]);
+      remembered_ = std::min(depth, remembered_ + 1);
+      for (Index i = remembered_ - 1; i > 0; --i) std::swap(history_[i], history_[i - 1]);
+      history_[0].sums.hold(layout.size());
       history_[0].beta = beta;
       history_[0].error = error(residual);
     }
     Candidates found(query);
-    std::vector<Scalar> scratch;
+    Buffer<Scalar> scratch;
     for (const Panel& panel : gains_.panels()) {
       const Index first = layout.offset(panel.first_row);
-      if (!gains_.stored()) scratch.resize(layout.offset(panel.end_row) - first);
-      Scalar* sums = gains_.stored() ? history_.front().sums.data() + first : scratch.data();
+      if (!gains_.stored()) scratch.hold(layout.offset(panel.end_row) - first);
+      Scalar* sums = gains_.stored() ? history_[0].sums.data() + first : scratch.data();
       sum_up(panel, residual.weighted);
-      if (panel.first_row == 0) parents_.assign(panel_.data(), panel_.data() + panel_.cols());
+      if (panel.first_row == 0) parents_ = padded(panel_.data(), panel_.cols(), panel_.cols());
       scan(panel, {{sums, sums, sums}, {1}, 0, error(residual)}, query, found, sums);
     }
     found.finish();
@@ -87,14 +98,13 @@ class Screen {
       return difference(other, history_[0].beta, beta.size());
     };
     Blend result{{1}, from_latest(beta)};
-    result.latest = count_non_zeros(result.remainder) == 0;
     std::array<Blend, depth> basis;  // Gram-Schmidt: directions, and their weights
-    for (Index i = 1; i < std::ssize(history_); ++i) {
+    for (Index i = 1; i < remembered_; ++i) {
       Blend& next = basis[i] = {{-1}, from_latest(history_[i].beta)};
       next.weights[i] = 1;
-      const double length = next.remainder.squaredNorm();
+      const double length = dot(next.remainder, next.remainder);
       for (Index earlier = 1; earlier < i; ++earlier) remove(basis[earlier], next, -1);
-      if (next.remainder.squaredNorm() <= 1e-6 * length) next.remainder.setZero();
+      if (dot(next.remainder, next.remainder) <= 1e-6 * length) next.remainder = zeros(beta.size());
       remove(next, result, 1);
     }
     return result;
@@ -103,7 +113,7 @@ class Screen {
   /// Bounds from the remembered sweeps, where |Z remainder| is at most `distance`.
   [[nodiscard]] Candidates bound(const Blend& blend, double distance, const Query& query) {
     Mixture mixture{.distance = distance};
-    for (Index i = 0; i < std::ssize(history_); ++i) {
+    for (Index i = 0; i < remembered_; ++i) {
       mixture.rounding += std::abs(blend.weights[i]) * history_[i].error;
     }
     Candidates found(query);
@@ -122,10 +132,9 @@ class Screen {
   /// As `sweep`, for the listed terms alone. It needs stored gains.
   [[nodiscard]] Candidates check(std::vector<Pair> pairs, const Residual<B>& residual,
                                  const Query& query) {
-    std::sort(pairs.begin(), pairs.end());
+    sort_pairs(pairs);
     std::vector<Column> columns(pairs.size());
-    std::ranges::transform(pairs, columns.begin(),
-                           [&](Pair p) { return design_.scales().column(p); });
+    for (std::size_t t = 0; t < pairs.size(); ++t) columns[t] = design_.scales().column(pairs[t]);
     const Eigen::VectorXd sums =
         ColumnProducts(columns).sums(design_.backend(), Precision::search, residual.weighted);
     const Scalar* gains = gains_.of(gains_.panels().front(), gain_scratch_);
@@ -198,10 +207,10 @@ class Screen {
 
   /// Takes from `target` its component along `direction`.
   static void remove(const Blend& direction, Blend& target, double sign) {
-    const double length = direction.remainder.squaredNorm();
+    const double length = dot(direction.remainder, direction.remainder);
     if (length == 0) return;
-    const double share = direction.remainder.dot(target.remainder) / length;
-    target.remainder -= share * direction.remainder;
+    const double share = dot(direction.remainder, target.remainder) / length;
+    add_multiple(target.remainder, -share, direction.remainder);
     for (Index i = 0; i < depth; ++i) target.weights[i] += sign * share * direction.weights[i];
   }
 
@@ -236,12 +245,13 @@ class Screen {
   void mark_known(const Panel& panel) {
     const TermLayout& layout = design_.layout();
     const Index start = layout.offset(panel.first_row);
-    known_bits_.assign(ceil_div(layout.offset(panel.end_row) - start, chunk), 0);
-    const Pair first{static_cast<std::int32_t>(panel.first_row), 0};
-    for (auto pair = std::lower_bound(known_.begin(), known_.end(), first);
-         pair != known_.end() && pair->j < panel.end_row; ++pair) {
-      const auto t = static_cast<std::size_t>(layout.flat(*pair) - start);
-      known_bits_[t / chunk] |= bits[t % chunk];
+    const Index words = ceil_div(layout.offset(panel.end_row) - start, chunk);
+    known_bits_.hold(words);
+    std::fill_n(known_bits_.data(), words, 0);
+    const Index first = place_of(known_, {static_cast<std::int32_t>(panel.first_row), 0});
+    for (Index i = first; i < known() && known_[i].j < panel.end_row; ++i) {
+      const auto t = static_cast<std::size_t>(layout.flat(known_[i]) - start);
+      known_bits_[static_cast<Index>(t / chunk)] |= bits[t % chunk];
     }
   }
 
@@ -321,13 +331,14 @@ class Screen {
   const Gains<B>& gains_;
   /// The working set, and products that proved flat. Sorted.
   std::vector<Pair> known_;
-  std::vector<std::uint32_t> known_bits_;
+  Buffer<std::uint32_t> known_bits_;
   /// The latest sweep first.
-  std::vector<Sweep> history_;
+  std::array<Sweep, depth> history_;
+  Index remembered_ = 0;
   Sums panel_;
   /// The latest sweep's sums of the constant and of the features.
-  std::vector<double> parents_;
-  std::vector<Scalar> gain_scratch_;
+  Eigen::VectorXd parents_;
+  Buffer<Scalar> gain_scratch_;
 };
 
 }  // namespace quadnet::detail

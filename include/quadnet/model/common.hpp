@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -17,6 +18,9 @@
 #else
 #define QUADNET_HOST_DEVICE
 #endif
+
+// One copy of a small function with many callers, for a shorter build.
+#define QUADNET_OUTLINE __attribute__((noinline))
 
 // Unrolls a short loop of fixed length, so that its arrays stay in registers.
 #ifdef __CUDACC__
@@ -39,24 +43,24 @@ class TooLarge : public std::invalid_argument {
 
 namespace detail {
 
-inline void require(bool holds, std::string_view otherwise) {
+QUADNET_OUTLINE inline void require(bool holds, std::string_view otherwise) {
   if (!holds) throw std::invalid_argument(std::string(otherwise));
 }
 
-inline void require_non_negative(double value, std::string_view name) {
+QUADNET_OUTLINE inline void require_non_negative(double value, std::string_view name) {
   if (!(value >= 0 && value < infinity)) {
     throw std::invalid_argument(std::string(name) + " must be a finite number, 0 or more");
   }
 }
 
-inline void require_positive(double value, std::string_view name) {
+QUADNET_OUTLINE inline void require_positive(double value, std::string_view name) {
   if (!(value > 0 && value < infinity)) {
     throw std::invalid_argument(std::string(name) + " must be a finite number above 0");
   }
 }
 
-inline void require_size(Index actual, Index expected, std::string_view name,
-                         std::string_view unit) {
+QUADNET_OUTLINE inline void require_size(Index actual, Index expected, std::string_view name,
+                                         std::string_view unit) {
   if (actual != expected) {
     throw std::invalid_argument(std::string(name) + " has " + std::to_string(actual) +
                                 " entries, but there are " + std::to_string(expected) + " " +
@@ -69,41 +73,20 @@ inline std::invalid_argument not_finite(Index row, const std::string& feature) {
                                ", feature " + feature);
 }
 
-/// The listed entries, or none if there are none to pick from.
-inline Eigen::VectorXd pick(const Eigen::VectorXd& values, std::span<const Index> indices) {
-  Eigen::VectorXd picked(values.size() > 0 ? indices.size() : 0);
-  for (Index i = 0; i < picked.size(); ++i) picked[i] = values[indices[i]];
-  return picked;
+template <class T>
+QUADNET_OUTLINE void append(std::vector<T>& items, const T* first, Index count) {
+  const std::size_t old = items.size();
+  items.resize(old + count);
+  std::copy_n(first, count, items.data() + old);
 }
 
-inline Eigen::VectorXd to_eigen(std::span<const double> values) {
-  Eigen::VectorXd copy(std::ssize(values));
-  std::copy_n(values.data(), values.size(), copy.data());
-  return copy;
-}
-
-inline Index count_non_zeros(const Eigen::VectorXd& values) {
-  return values.size() - std::count(values.data(), values.data() + values.size(), 0.0);
-}
-
-inline Eigen::VectorXd zeros(Index size) {
-  Eigen::VectorXd result(size);
-  std::fill_n(result.data(), size, 0.0);
-  return result;
-}
-
-/// `values` followed by zeros.
-inline Eigen::VectorXd padded(const Eigen::VectorXd& values, Index size) {
-  Eigen::VectorXd result(size);
-  std::fill(std::copy_n(values.data(), values.size(), result.data()), result.data() + size, 0.0);
-  return result;
-}
-
-/// a - b, each followed by zeros.
-inline Eigen::VectorXd difference(const Eigen::VectorXd& a, const Eigen::VectorXd& b, Index size) {
-  Eigen::VectorXd result = padded(a, size);
-  std::transform(result.data(), result.data() + b.size(), b.data(), result.data(), std::minus<>());
-  return result;
+/// The indices of the keys, from the smallest key up. Equal keys keep their order.
+inline std::vector<Index> ascending_order(const std::vector<Index>& keys) {
+  std::vector<Index> order(keys.size());
+  std::iota(order.data(), order.data() + order.size(), 0);
+  std::sort(order.data(), order.data() + order.size(),
+            [&](Index a, Index b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; });
+  return order;
 }
 
 /// Merges the sorted items from `middle` on into the sorted ones before it.

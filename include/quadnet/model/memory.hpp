@@ -16,7 +16,7 @@
 namespace quadnet {
 
 /// Bytes that this process may use: the machine's memory, or `ulimit -v` if that is lower.
-inline double memory_limit() {
+QUADNET_OUTLINE inline double memory_limit() {
 #if __has_include(<sys/resource.h>) && __has_include(<unistd.h>)
   static const double machine =
       detail::real(sysconf(_SC_PHYS_PAGES)) * detail::real(sysconf(_SC_PAGESIZE));

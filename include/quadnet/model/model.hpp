@@ -92,10 +92,10 @@ struct Model {
 
   /// The main effects and then the products, by name.
   [[nodiscard]] std::vector<NamedTerm> terms() const {
-    std::vector<NamedTerm> named;
-    named.reserve(size());
-    for (const auto& [j, c] : main) named.push_back({schema->name(j), c});
-    for (const auto& [j, k, c] : pairs) named.push_back({schema->name(j, k), c});
+    std::vector<NamedTerm> named(size());
+    NamedTerm* next = named.data();
+    for (const auto& [j, c] : main) *next++ = {schema->name(j), c};
+    for (const auto& [j, k, c] : pairs) *next++ = {schema->name(j, k), c};
     return named;
   }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "quadnet/model/common.hpp"
+#include "quadnet/model/vectors.hpp"
 
 namespace quadnet {
 

@@ -41,7 +41,10 @@ struct Path {
   std::vector<Fit> fits{};
   PathEnd end = PathEnd::complete;
 
-  [[nodiscard]] bool converged() const { return std::ranges::all_of(fits, &Fit::converged); }
+  [[nodiscard]] bool converged() const {
+    return std::all_of(fits.data(), fits.data() + fits.size(),
+                       [](const Fit& fit) { return fit.converged(); });
+  }
 };
 
 }  // namespace quadnet

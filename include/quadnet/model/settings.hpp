@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "quadnet/model/common.hpp"
+#include "quadnet/model/vectors.hpp"
 
 namespace quadnet {
 

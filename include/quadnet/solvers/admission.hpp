@@ -34,7 +34,7 @@ class Gatekeeper {
   /// Adds these pairs, and whatever the policy ties to them.
   void admit(std::vector<Pair> pairs) {
     if (outside() == 0) return;
-    std::sort(pairs.begin(), pairs.end());
+    sort_pairs(pairs);
     if (policy_ == Admission::blocks || policy_ == Admission::everything) pairs = whole_rows(pairs);
     screen_.set_aside(pairs);
     if (pairs.empty()) return;
@@ -65,28 +65,21 @@ class Gatekeeper {
 
   /// Sends the terms that have fallen idle back outside, once they are most of the working set.
   /// `coefficients` are the caller's vectors whose terms must stay; they are shortened to match.
-  void evict(Estimate<B>& estimate, std::vector<Eigen::VectorXd*> coefficients) {
+  void evict(Estimate<B>& estimate, std::initializer_list<Eigen::VectorXd*> coefficients) {
     const Index active = count_non_zeros(estimate.point().beta);
     if (policy_ != Admission::strongest ||
         set_.size() < std::max(2 * active + 8 * batch, next_eviction_))
       return;
-    std::vector<Eigen::VectorXd*> vectors;
-    estimate.list_by_term(coefficients, vectors);
-    screen_.list_coefficients(coefficients);
     std::vector<Index> kept;
     std::vector<Pair> idle;
     for (const Index t : set_.by_pair()) {
-      const auto uses = [&](const Eigen::VectorXd* beta) {
-        return t < beta->size() && (*beta)[t] != 0;
-      };
-      if (set_.terms()[t].penalty_factor == 0 || std::ranges::any_of(coefficients, uses)) {
-        kept.push_back(t);
-      } else {
-        idle.push_back(set_.terms()[t].column.pair);
-      }
+      bool used = set_.terms()[t].penalty_factor == 0 || estimate.uses(t) || screen_.uses(t);
+      for (const Eigen::VectorXd* beta : coefficients) used = used || is_active(*beta, t);
+      used ? kept.push_back(t) : idle.push_back(set_.terms()[t].column.pair);
     }
-    vectors.insert(vectors.end(), coefficients.begin(), coefficients.end());
-    for (Eigen::VectorXd* vector : vectors) *vector = pick(padded(*vector, set_.size()), kept);
+    for (Eigen::VectorXd* beta : coefficients) *beta = pick(padded(*beta, set_.size()), kept);
+    estimate.keep(kept);
+    screen_.keep(kept, set_.size());
     set_.keep(kept);
     screen_.take_back(idle);
     next_eviction_ = set_.size() * 3 / 2;
@@ -115,7 +108,7 @@ class Gatekeeper {
     }
     const double margin = 0.98;
     const auto blend = screen_.blend(beta);
-    if (blend.remainder.norm() > 0.3 * beta.norm())
+    if (dot(blend.remainder, blend.remainder) > 0.09 * dot(beta, beta))
       return;  // far from all sweeps, as a warm start is
     Candidates found = screen_.bound(blend, 0, {threshold, 0.9, most_ + 1});
     const bool short_list = !found.list().empty() && std::ssize(found.list()) < batch;
@@ -137,11 +130,12 @@ class Gatekeeper {
     const double terms = real(design_.layout().size());
     const double sweep_cost = design_.sweep_cost();
     if (set_.multiply_cost() / 2 + 0.5 * terms > 0.25 * sweep_cost) return rank(estimate, query);
+    if (screen_.swept_last_at(estimate.point().beta)) return rank(estimate, query);
     const auto blend = screen_.blend(estimate.point().beta);
     const double distance = set_.norm(blend.remainder);
     const bool hopeless =
         design_.settings().scaling != Scaling::none && distance > 0.7 * lowest(query);
-    if (blend.latest || hopeless) return rank(estimate, query);
+    if (hopeless) return rank(estimate, query);
 
     const auto affordable =
         static_cast<Index>(0.15 * sweep_cost / (design_.rows() * costs.listed + 100));
@@ -156,10 +150,7 @@ class Gatekeeper {
 
   /// Bounds from a sweep at this very point, which is made unless it is the one last remembered.
   [[nodiscard]] Candidates rank(Estimate<B>& estimate, const Query& query) {
-    if (screen_.remembers()) {
-      const auto blend = screen_.blend(estimate.point().beta);
-      if (blend.latest) return screen_.bound(blend, 0, query);
-    }
+    if (screen_.swept_last_at(estimate.point().beta)) return screen_.bound({{1}}, 0, query);
     latest_threshold_ = query.threshold;
     checked_ = 0;
     return latest_ = screen_.sweep(residual(estimate, 0.003 * lowest(query)), estimate.point().beta,
@@ -198,9 +189,10 @@ class Gatekeeper {
     const TermLayout& layout = design_.layout();
     std::vector<Pair> all;
     if (policy_ == Admission::everything) require_terms(design_, layout.size());
+    std::vector<char> wanted(layout.rows(), policy_ == Admission::everything ? 1 : 0);
+    for (const Pair pair : pairs) wanted[pair.j] = 1;
     for (std::int32_t j = 0; j < layout.rows(); ++j) {
-      if (policy_ == Admission::blocks && !std::ranges::binary_search(pairs, j, {}, &Pair::j))
-        continue;
+      if (wanted[j] == 0) continue;
       for (Index k = std::max<Index>(1, layout.row_begin(j)); k < layout.row_end(j); ++k) {
         all.push_back({j, static_cast<std::int32_t>(k)});
       }

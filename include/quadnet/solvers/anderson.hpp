@@ -55,12 +55,12 @@ class Anderson {
     double trace = 0;
     for (Index i = 0; i < memory; ++i) {
       steps.push_back(difference(iterates_[i + 1], iterates_[i], last.size()));
-      trace += steps[i].dot(steps[i]);
+      trace += dot(steps[i], steps[i]);
     }
     Eigen::MatrixXd products(memory, memory);
     Eigen::VectorXd weights(memory);
     for (Index i = 0; i < memory; ++i) {
-      for (Index k = 0; k <= i; ++k) products(i, k) = steps[i].dot(steps[k]);
+      for (Index k = 0; k <= i; ++k) products(i, k) = dot(steps[i], steps[k]);
       products(i, i) += 1e-10 * trace;
       weights[i] = 1;
     }
@@ -70,7 +70,7 @@ class Anderson {
     const double total = weights.sum();
     Eigen::VectorXd beta = last;
     for (Index i = 0; i + 1 < memory; ++i) {
-      beta += weights[i] / total * difference(iterates_[i + 1], last, last.size());
+      add_multiple(beta, weights[i] / total, difference(iterates_[i + 1], last));
     }
     return beta;
   }

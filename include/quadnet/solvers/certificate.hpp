@@ -25,7 +25,7 @@ struct Rule {
   }
 
   /// The |gradient| / penalty factor up to which a term may stay outside the working set.
-  [[nodiscard]] std::array<double, 2> threshold() const {
+  [[nodiscard]] QUADNET_OUTLINE std::array<double, 2> threshold() const {
     const auto slack = [&](double at) {
       return 0.9 * std::max(tolerance * at, least / largest_factor);
     };

@@ -13,7 +13,9 @@ class Cholesky {
   /// Reads the lower triangle. It adds to the diagonal the least multiple of that diagonal, from
   /// `damping` up, that rounding allows. With no damping it tries once.
   Cholesky(const Eigen::MatrixXd& matrix, double damping)
-      : size_(matrix.rows()), factor_(size_, padded_size()), inverse_diagonal_(padded_size()) {
+      : size_(matrix.rows()),
+        factor_(size_, padded_size()),
+        inverse_diagonal_(zeros(padded_size())) {
     do {
       succeeded_ = factorize(matrix, damping);
       damping *= 10;

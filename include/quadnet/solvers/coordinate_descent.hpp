@@ -40,7 +40,7 @@ class Descent {
   /// `skips` lets terms sit an epoch out.
   Descent(Subproblem<B>& problem, bool skips)
       : problem_(problem), skips_(skips), order_(problem.size()) {
-    std::iota(order_.begin(), order_.end(), 0);
+    std::iota(order_.data(), order_.data() + order_.size(), 0);
   }
 
   [[nodiscard]] double epoch_cost() const {
@@ -82,10 +82,13 @@ class Descent {
   bool greediest_steps(Index steps) {
     if (!problem_.next_pass(epoch_cost())) return false;
     for (Index step = 0; step < steps; ++step) {
-      const auto worst =
-          std::ranges::max_element(order_, {}, [&](Index t) { return violation(t); });
-      if (violation(*worst) <= problem_.goal) break;
-      problem_.set.gram().descend(over({worst, 1}), problem_.point.gradient);
+      std::int32_t worst = 0;
+      double most = 0;
+      for (std::int32_t t = 0; t < problem_.size(); ++t) {
+        if (violation(t) > most) most = violation(worst = t);
+      }
+      if (most <= problem_.goal) break;
+      problem_.set.gram().descend(over({&worst, 1}), problem_.point.gradient);
     }
     return true;
   }
@@ -113,7 +116,7 @@ class Descent {
     } else if constexpr (DescendsOnRows<B>) {
       set.backend().descend(set.precision(), set.weights(), set.products().columns(), epoch,
                             gradient, change_);
-      gradient -= set.products().sums(set.backend(), set.precision(), change_);
+      add_multiple(gradient, -1, set.products().sums(set.backend(), set.precision(), change_));
     }
   }
 

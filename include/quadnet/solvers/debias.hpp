@@ -23,11 +23,13 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
   });
   std::vector<Column> columns;
   std::vector<TermPenalty> bounds;
-  Eigen::VectorXd gradient(size);
-  Eigen::VectorXd ridge = Eigen::VectorXd::Zero(size);
+  Eigen::VectorXd start = zeros(size);
+  Eigen::VectorXd gradient = zeros(size);
+  Eigen::VectorXd ridge = zeros(size);
   for (Index s = 0; s < size; ++s) {
     columns.push_back(set.terms()[support[s]].column);
     bounds.push_back({0, 0, penalty[support[s]].lower, penalty[support[s]].upper});
+    start[s] = point.beta[support[s]];
     gradient[s] = point.gradient[support[s]];
     if (options.debias == Debias::clear) ridge[s] = penalty[support[s]].l2;
   }
@@ -41,10 +43,8 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
   Cholesky factor(system, 1e-10);
 
   // Refining a damped solve converges to the shortest solution, also where S is singular.
-  const Eigen::VectorXd start =
-      pick(point.beta, std::vector<Index>(support.begin(), support.end()));
   Eigen::VectorXd refit = start;
-  Eigen::VectorXd d = Eigen::VectorXd::Zero(size);
+  Eigen::VectorXd d = zeros(size);
   Eigen::VectorXd product = d;
   Eigen::VectorXd pull = gradient;
   for (int refinements = 0; refinements < 8;) {
@@ -52,14 +52,14 @@ Eigen::VectorXd debias(const WorkingSet<B>& set, std::span<const TermPenalty> pe
     const Index blocking = advance(bounds, factor.solve(pull), length, refit);
     if (blocking >= 0) factor.pin(blocking);
     refinements += blocking < 0 ? 1 : 0;
-    d = refit - start;
+    d = difference(refit, start);
     for (Index s = 0; s < size; ++s) {
       product[s] = std::inner_product(d.data(), d.data() + size, &hessian(s, 0), 0.0);
       pull[s] = gradient[s] - product[s] - ridge[s] * d[s];
     }
   }
-  const double curvature = d.dot(product);
-  const double rho = curvature > 0 ? d.dot(gradient) / curvature : 1;
+  const double curvature = dot(d, product);
+  const double rho = curvature > 0 ? dot(d, gradient) / curvature : 1;
   double length = options.debias == Debias::clear ? rho : options.relaxation;
   refit = start;
   advance(bounds, d, length, refit);

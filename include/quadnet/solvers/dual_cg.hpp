@@ -43,7 +43,7 @@ template <Backend B>
 void dual_conjugate_gradients(Subproblem<B>& problem, Index max_passes) {
   Point dual = problem.point;
   Point primal = dual;
-  Eigen::VectorXd direction = Eigen::VectorXd::Zero(problem.size());
+  Eigen::VectorXd direction = zeros(problem.size());
   Eigen::VectorXd direction_product = direction;
   Eigen::VectorXd last_product = direction;
   double last_square = infinity;
@@ -52,21 +52,21 @@ void dual_conjugate_gradients(Subproblem<B>& problem, Index max_passes) {
     for (Index t = 0; t < problem.size(); ++t) {
       primal.beta[t] = problem.penalty[t].minimizer(dual.gradient[t], 0);
     }
-    const Eigen::VectorXd ascent = primal.beta - dual.beta;
+    const Eigen::VectorXd ascent = difference(primal.beta, dual.beta);
     const Eigen::VectorXd product = problem.set.multiply(ascent);
-    primal.gradient = dual.gradient - product;
+    primal.gradient = difference(dual.gradient, product);
     if (problem.change(problem.point, primal) < 0) problem.point = primal;
 
-    const double square = ascent.dot(product);
+    const double square = dot(ascent, product);
     if (!(square > 0)) return;
-    const double polak_ribiere = std::max(0.0, (square - ascent.dot(last_product)) / last_square);
-    direction = ascent + polak_ribiere * direction;
-    direction_product = product + polak_ribiere * direction_product;
+    const double polak_ribiere = std::max(0.0, (square - dot(ascent, last_product)) / last_square);
+    direction = combination(ascent, polak_ribiere, direction);
+    direction_product = combination(product, polak_ribiere, direction_product);
     const double step =
         dual_line_search(problem.penalty, dual.gradient, direction_product,
-                         direction.dot(direction_product), dual.beta.dot(direction_product));
-    dual.beta += step * direction;
-    dual.gradient -= step * direction_product;
+                         dot(direction, direction_product), dot(dual.beta, direction_product));
+    add_multiple(dual.beta, step, direction);
+    add_multiple(dual.gradient, -step, direction_product);
     last_product = product;
     last_square = square;
   }

@@ -35,7 +35,7 @@ class DualSystem {
         active_(set.size()) {
     Eigen::VectorXd roots = set.weights();
     for (double& weight : roots) weight = std::sqrt(weight);
-    const Eigen::VectorXd one = to_eigen(std::array{1.0});
+    const Eigen::VectorXd one = filled(1, 1);
     for (Index t = 0; t < set.size(); ++t) {
       ColumnProducts(set.products().columns().subspan(t, 1))
           .forward(set.backend(), Precision::exact, one, columns_[t]);
@@ -49,15 +49,15 @@ class DualSystem {
   [[nodiscard]] Eigen::VectorXd times(const Eigen::VectorXd& d) const {
     Eigen::VectorXd sum = zeros(rows_);
     for (Index t = 0; t < d.size(); ++t) {
-      if (d[t] != 0) sum += d[t] * columns_[t];
+      if (d[t] != 0) add_multiple(sum, d[t], columns_[t]);
     }
     return sum;
   }
 
   /// Y' v.
   [[nodiscard]] Eigen::VectorXd transposed(const Eigen::VectorXd& v) const {
-    Eigen::VectorXd sums(std::ssize(columns_));
-    for (Index t = 0; t < sums.size(); ++t) sums[t] = columns_[t].dot(v);
+    Eigen::VectorXd sums = zeros(std::ssize(columns_));
+    for (Index t = 0; t < sums.size(); ++t) sums[t] = dot(columns_[t], v);
     return sums;
   }
 
@@ -111,8 +111,8 @@ void dual_newton(Subproblem<B>& problem) {
   for (int pass = 0; pass < 200 && problem.next_pass(cost); ++pass) {
     for (Index t = 0; t < problem.size(); ++t)
       primal.beta[t] = problem.penalty[t].minimizer(gradient[t], 0);
-    const Eigen::VectorXd ascent = system.times(primal.beta) - fitted;
-    primal.gradient = gradient - system.transposed(ascent);
+    const Eigen::VectorXd ascent = difference(system.times(primal.beta), fitted);
+    primal.gradient = difference(gradient, system.transposed(ascent));
     const bool solved = problem.violation(primal) <= problem.goal;
     if (solved || problem.change(problem.point, primal) < 0) problem.point = primal;
     if (solved) return;
@@ -122,10 +122,10 @@ void dual_newton(Subproblem<B>& problem) {
     const Eigen::VectorXd direction = factor.solve(ascent);
     const Eigen::VectorXd product = system.transposed(direction);
     const double step = dual_line_search(problem.penalty, gradient, product,
-                                         direction.dot(direction), fitted.dot(direction));
+                                         dot(direction, direction), dot(fitted, direction));
     if (!(step > 0)) return;
-    fitted += step * direction;
-    gradient -= step * product;
+    add_multiple(fitted, step, direction);
+    add_multiple(gradient, -step, product);
   }
 }
 

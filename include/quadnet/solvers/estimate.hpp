@@ -28,8 +28,7 @@ class Estimate {
   [[nodiscard]] double loss_error() const {
     const double magnitude = design_.response().magnitude;
     const double residual = design_.response().quadratic() ? std::sqrt(std::abs(loss_)) : magnitude;
-    return drift_ * length_ +
-           4e-15 * (std::abs(loss_) + residual * (1 + point_.beta.template lpNorm<1>()));
+    return drift_ * length_ + 4e-15 * (std::abs(loss_) + residual * (1 + l1_norm(point_.beta)));
   }
 
   /// Whether the loss is good to about eight digits of `objective`.
@@ -37,21 +36,21 @@ class Estimate {
     return drift_ == 0 || typical_loss_error_ <= 3e-8 * objective;
   }
 
-  /// Moves to `beta`, from the anchor if that drifts by at most `max_drift`.
+  /// Moves to `beta`, from the anchor if that drifts by at most `max_drift`. There must be one.
   void move_to(const Eigen::VectorXd& beta, double max_drift) {
-    if (!anchor_ || !design_.response().quadratic()) return anchor_at(beta);
-    const Eigen::VectorXd d = difference(beta, anchor_->point.beta, set_.size());
-    const double length = d.lpNorm<1>();
+    if (!design_.response().quadratic()) return anchor_at(beta);
+    const Eigen::VectorXd d = difference(beta, anchor_.point.beta, set_.size());
+    const double length = l1_norm(d);
     if (!(set_.multiply_error() * length <= max_drift)) return anchor_at(beta);
     extend_anchor();
     const Eigen::VectorXd product = length > 0 ? set_.multiply(d) : d;
     point_.beta = padded(beta, set_.size());
-    point_.gradient = anchor_->point.gradient - product;
-    loss_ = anchor_->loss - anchor_->point.gradient.dot(d) + d.dot(product) / 2;
+    point_.gradient = difference(anchor_.point.gradient, product);
+    const double curvature = dot(d, product);
+    loss_ = anchor_.loss - dot(anchor_.point.gradient, d) + curvature / 2;
     drift_ = set_.multiply_error() * length;
     length_ = length;
-    typical_loss_error_ =
-        2 * set_.roundoff() * set_.noise() * std::max(d.squaredNorm(), d.dot(product));
+    typical_loss_error_ = 2 * set_.roundoff() * set_.noise() * std::max(dot(d, d), curvature);
   }
 
   /// Moves to `beta` by a pass over the rows.
@@ -63,38 +62,41 @@ class Estimate {
                              response.weights);
     point_.gradient = set_.products().sums(backend(), Precision::exact, residual_);
     drift_ = 0;
-    if (!anchor_) anchor_.emplace();
-    anchor_->point = point_;
-    anchor_->loss = loss_;
-    if (response.quadratic()) backend().map(anchor_->residual, Product{}, residual_);
+    anchor_.point = point_;
+    anchor_.loss = loss_;
+    if (response.quadratic()) backend().map(anchor_.residual, Product{}, residual_);
   }
 
   /// Gives the anchor the gradients of the terms that have joined since it was set.
   void extend_anchor() {
-    Point& at = anchor_->point;
+    Point& at = anchor_.point;
     const Index old = at.beta.size();
     if (old == set_.size()) return;
     at = {padded(at.beta, set_.size()), padded(at.gradient, set_.size())};
     const Eigen::VectorXd added = ColumnProducts(set_.products().columns().subspan(old))
-                                      .sums(backend(), Precision::exact, anchor_->residual);
+                                      .sums(backend(), Precision::exact, anchor_.residual);
     std::copy_n(added.data(), added.size(), &at.gradient[old]);
   }
 
-  /// Adds the vectors that have an entry for each term. First it drops what would need old terms.
-  void list_by_term(std::vector<Eigen::VectorXd*>& coefficients,
-                    std::vector<Eigen::VectorXd*>& others) {
+  /// Whether term t is active at the point or at the anchor.
+  [[nodiscard]] bool uses(Index t) const {
+    return is_active(point_.beta, t) || is_active(anchor_.point.beta, t);
+  }
+
+  /// Call before the set is cut down to these terms.
+  void keep(std::span<const Index> kept) {
     visited_.reset();
     extend_anchor();
-    coefficients.insert(coefficients.end(), {&point_.beta, &anchor_->point.beta});
-    others.insert(others.end(), {&point_.gradient, &anchor_->point.gradient});
+    for (Point* at : {&point_, &anchor_.point})
+      *at = {pick(at->beta, kept), pick(at->gradient, kept)};
   }
 
   /// The residual for screening. It comes from the anchor if that is off by at most `max_error`.
   [[nodiscard]] Residual<B> residual(double max_error) {
     const Response<B>& response = design_.response();
     if (drift_ > 0 && set_.forward_error() * length_ <= max_error) {
-      set_.forward(difference(anchor_->point.beta, point_.beta, set_.size()), spare_);
-      backend().map(spare_, AddProduct{}, anchor_->residual, spare_, response.weights);
+      set_.forward(difference(anchor_.point.beta, point_.beta, set_.size()), spare_);
+      backend().map(spare_, AddProduct{}, anchor_.residual, spare_, response.weights);
       const double error = set_.forward_error() * length_;
       return {spare_, std::sqrt(2 * (loss_ + loss_error())) + error, error};
     }
@@ -145,7 +147,7 @@ class Estimate {
   /// |d|_1.
   double length_ = 0;
   double typical_loss_error_ = 0;
-  std::optional<Anchor> anchor_;
+  Anchor anchor_;
   /// The coefficients at which the row vectors hold.
   std::optional<Eigen::VectorXd> visited_;
   Vector fitted_, residual_, spare_;

@@ -105,17 +105,15 @@ Fitter<B>::Fitter(Problem<B> problem, const Solver<B>& solver, const FitOptions&
 
 template <Backend B>
 void Fitter<B>::start_from(const Model& model, Index fits) {
-  const auto coefficients = design().pairs_of(model);
-  std::vector<Pair> pairs;
-  for (const auto& [pair, c] : coefficients) pairs.push_back(pair);
-  gatekeeper_.admit(std::move(pairs));
-  Eigen::VectorXd beta = Eigen::VectorXd::Zero(set_.size());
+  const auto [pairs, values] = design().pairs_of(model);
+  gatekeeper_.admit(pairs);
+  Eigen::VectorXd beta = detail::zeros(set_.size());
   double intercept = model.intercept - design().response().base;
-  for (const auto& [pair, c] : coefficients) {
-    const Index t = set_.find(pair);
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    const Index t = set_.find(pairs[i]);
     if (t < 0) continue;
     const detail::Term& term = set_.terms()[t];
-    beta[t] = std::clamp(c, term.bounds.lower, term.bounds.upper) / term.unit;
+    beta[t] = std::clamp(values[i], term.bounds.lower, term.bounds.upper) / term.unit;
     intercept += beta[t] * term.level;
   }
   if (const Index t = set_.find({}); t >= 0) beta[t] = intercept;

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
+#include <cmath>
 #include <utility>
 #include <vector>
 
-#include "quadnet/model/common.hpp"
 #include "quadnet/model/random.hpp"
+#include "quadnet/model/vectors.hpp"
 
 namespace quadnet::detail {
 
@@ -16,7 +16,7 @@ namespace quadnet::detail {
 /// which x I - T has only positive pivots.
 inline double tridiagonal_norm(const std::vector<double>& diagonal,
                                const std::vector<double>& beside) {
-  double low = std::ranges::max(diagonal);
+  double low = *std::max_element(diagonal.data(), diagonal.data() + diagonal.size());
   double high = 3 * low;
   for (int halving = 0; halving < 30; ++halving) {
     const double x = (low + high) / 2;
@@ -29,29 +29,30 @@ inline double tridiagonal_norm(const std::vector<double>& diagonal,
   return high;
 }
 
-using Operator = std::function<Eigen::VectorXd(const Eigen::VectorXd&)>;
+inline Eigen::VectorXd normalized(const Eigen::VectorXd& v) {
+  return combination({}, 1 / std::sqrt(dot(v, v)), v, v.size());
+}
 
 /// An estimate from below, which ends when a step raises it by less than `tolerance` of itself.
-inline double lanczos(Index size, const Operator& multiply, Random& random,
-                      double tolerance = 1e-2) {
+template <class Operator>
+double lanczos(Index size, const Operator& multiply, Random& random, double tolerance = 1e-2) {
   Eigen::VectorXd current(size);
   for (double& value : current) value = random.uniform() - 0.4;
-  current /= current.norm();
-  Eigen::VectorXd previous = Eigen::VectorXd::Zero(size);
+  current = normalized(current);
+  Eigen::VectorXd previous = zeros(size);
   std::vector<double> diagonal;
   std::vector<double> beside;
   double estimate = 0;
   for (Index step = 0; step < std::min<Index>(size, 100); ++step) {
     Eigen::VectorXd next = multiply(current);
-    diagonal.push_back(next.dot(current));
-    next -= diagonal.back() * current;
-    if (step > 0) next -= beside.back() * previous;
+    diagonal.push_back(dot(next, current));
+    add_multiple(next, -diagonal.back(), current);
+    if (step > 0) add_multiple(next, -beside.back(), previous);
     const double before = std::exchange(estimate, tridiagonal_norm(diagonal, beside));
-    beside.push_back(next.norm());
+    beside.push_back(std::sqrt(dot(next, next)));
     if (beside.back() <= 1e-8 * estimate) break;
     if (step >= 3 && estimate - before <= tolerance * estimate) break;
-    next /= beside.back();
-    previous = std::exchange(current, std::move(next));
+    previous = std::exchange(current, normalized(next));
   }
   return estimate;
 }

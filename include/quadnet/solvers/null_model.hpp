@@ -25,7 +25,8 @@ template <Backend B>
 Eigen::VectorXd fit_null_model(const Design<B>& design, WorkingSet<B>& set, Estimate<B>& estimate,
                                Gatekeeper<B>& gatekeeper, Refiner<B>& refiner) {
   if (!design.response().quadratic() && design.settings().intercept) {
-    set.add(std::vector{design.intercept()});
+    const Term intercept = design.intercept();
+    set.add({&intercept, 1});
   }
   std::vector<Pair> unpenalized;
   for (std::int32_t k = 1; k < design.layout().positions(); ++k) {

@@ -3,9 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
-#include <numeric>
-#include <optional>
 #include <vector>
 
 #include "quadnet/solvers/fitter.hpp"
@@ -33,12 +32,10 @@ inline std::vector<Penalties> path_penalties(const PathOptions& options, double 
 
 /// Indices from the largest l1 down: the order in which warm starts pay.
 inline std::vector<Index> descending_order(const std::vector<Penalties>& grid) {
-  std::vector<Index> order(grid.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return grid[a].l1 != grid[b].l1 ? grid[a].l1 > grid[b].l1 : a < b;
-  });
-  return order;
+  std::vector<Index> keys;  // numbers from +0 up are ordered as their bits are
+  for (const Penalties& penalties : grid)
+    keys.push_back(-std::bit_cast<std::int64_t>(penalties.l1 + 0.0));
+  return ascending_order(keys);
 }
 
 /// Unless y is constant, a ridge alone keeps every term, so its size is known, and can be refused,
@@ -104,7 +101,8 @@ template <Backend B>
   const auto keep_going = [&] {
     return detail::report_progress(problem.backend().communicator(), options.progress, progress);
   };
-  std::vector<std::optional<Fit>> fits(grid.size());
+  path.fits = std::vector<Fit>(grid.size(), Fit{});
+  std::vector<char> finished(grid.size());
   for (const Index i : detail::descending_order(grid)) {
     Fit fit = fitter.fit(grid[i], progress.total - progress.done - 1, keep_going);
     if (fit.stop == Stop::cancelled) {
@@ -114,14 +112,16 @@ template <Backend B>
     if (grid_options.max_terms && fit.model.size() > *grid_options.max_terms) {
       path.end = PathEnd::max_terms;
     }
-    fits[i] = std::move(fit);
+    path.fits[i] = std::move(fit);
+    finished[i] = 1;
     ++progress.done;
     if (!keep_going() && progress.done < progress.total) path.end = PathEnd::cancelled;
     if (path.end != PathEnd::complete) break;
   }
-  for (std::optional<Fit>& fit : fits) {
-    if (fit) path.fits.push_back(std::move(*fit));
+  for (std::size_t i = 0, next = 0; i < grid.size(); ++i) {
+    if (finished[i] != 0 && next++ != i) path.fits[next - 1] = std::move(path.fits[i]);
   }
+  while (std::ssize(path.fits) > progress.done) path.fits.pop_back();
   return path;
 }
 

@@ -36,8 +36,8 @@ class Momentum {
   [[nodiscard]] Point advance(const Point& before, const Point& now) {
     const double next = (1 + std::sqrt(1 + 4 * t_ * t_)) / 2;
     const double push = (std::exchange(t_, next) - 1) / next;
-    return {now.beta + push * (now.beta - before.beta),
-            now.gradient + push * (now.gradient - before.gradient)};
+    return {combination(now.beta, push, difference(now.beta, before.beta)),
+            combination(now.gradient, push, difference(now.gradient, before.gradient))};
   }
 
  private:

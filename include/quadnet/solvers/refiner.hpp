@@ -26,7 +26,7 @@ class Refiner {
   [[nodiscard]] PassCounter& passes() { return passes_; }
   [[nodiscard]] std::span<const TermPenalty> penalty() const { return penalty_; }
   [[nodiscard]] const Point& point() const { return estimate_.point(); }
-  [[nodiscard]] double objective() const {
+  [[nodiscard]] QUADNET_OUTLINE double objective() const {
     return estimate_.loss() + penalty_value(penalty_, point().beta);
   }
   [[nodiscard]] double violation() const {
@@ -66,7 +66,8 @@ class Refiner {
   /// Whether the objective has risen by more than rounding explains, or has overflowed.
   [[nodiscard]] bool above(double ceiling) const {
     const double now = objective();
-    return !std::isfinite(now + point().gradient.sum()) || now > ceiling + estimate_.loss_error();
+    return !std::isfinite(now + l1_norm(point().gradient)) ||
+           now > ceiling + estimate_.loss_error();
   }
   [[nodiscard]] bool step(double worst, double goal, Index last_pass);
 

@@ -18,8 +18,10 @@ inline constexpr double strong_ridge = 0.02;
 
 /// The largest KKT violation, as a multiple of the allowed one. A NaN gives infinity. The
 /// search ends at the first that is above `enough`.
-inline double worst_violation(std::span<const TermPenalty> penalty, const Eigen::VectorXd& beta,
-                              const Eigen::VectorXd& gradient, double enough = infinity) {
+QUADNET_OUTLINE inline double worst_violation(std::span<const TermPenalty> penalty,
+                                              const Eigen::VectorXd& beta,
+                                              const Eigen::VectorXd& gradient,
+                                              double enough = infinity) {
   double worst = 0;
   double sum = 0;
   for (Index t = 0; t < beta.size() && worst <= enough; ++t) {
@@ -105,7 +107,7 @@ struct Subproblem {
   }
 
   /// objective(to) - objective(from).
-  [[nodiscard]] double change(const Point& from, const Point& to) const {
+  [[nodiscard]] QUADNET_OUTLINE double change(const Point& from, const Point& to) const {
     double sum = 0;
     for (Index t = 0; t < size(); ++t) {
       sum += penalty[t].value(to.beta[t]) - penalty[t].value(from.beta[t]) -
@@ -116,7 +118,8 @@ struct Subproblem {
 
   /// Moves to `beta` if that lowers the objective.
   bool try_point(Eigen::VectorXd beta) {
-    Eigen::VectorXd gradient = point.gradient - set.multiply(beta - point.beta);
+    Eigen::VectorXd gradient =
+        detail::difference(point.gradient, set.multiply(detail::difference(beta, point.beta)));
     Point next{std::move(beta), std::move(gradient)};
     const bool lower = change(point, next) < 0;
     if (lower) point = std::move(next);

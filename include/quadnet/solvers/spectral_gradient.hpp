@@ -12,7 +12,7 @@ template <Backend B>
 void spectral_gradient(Subproblem<B>& problem, Index max_passes) {
   const Eigen::VectorXd& diagonal = problem.set.diagonal();
   Point current = problem.point;
-  Eigen::VectorXd d(problem.size());
+  Eigen::VectorXd d = zeros(problem.size());
   double curvature = 1;
   for (Index pass = 0; pass < max_passes && problem.next_pass(problem.set.multiply_cost());
        ++pass) {
@@ -23,9 +23,9 @@ void spectral_gradient(Subproblem<B>& problem, Index max_passes) {
       d[t] = current.beta[t] - before;
     }
     const Eigen::VectorXd product = problem.set.multiply(d);
-    current.gradient -= product;
+    add_multiple(current.gradient, -1, product);
     if (problem.change(problem.point, current) < 0) problem.point = current;
-    const double along = d.dot(product);
+    const double along = dot(d, product);
     if (!(along > 0)) return;
     curvature = 0;
     for (Index t = 0; t < problem.size(); ++t) curvature += product[t] * product[t] / diagonal[t];

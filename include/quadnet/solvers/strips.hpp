@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "quadnet/model/common.hpp"
+#include "quadnet/model/vectors.hpp"
 
 namespace quadnet::detail {
 

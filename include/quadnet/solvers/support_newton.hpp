@@ -34,10 +34,11 @@ double newton_on_support(Subproblem<B>& problem) {
   if (size == 0) return 0;
   Eigen::MatrixXd hessian = problem.set.gram().submatrix(support);
   std::vector<TermPenalty> penalty;
-  Eigen::VectorXd beta(size);
-  Eigen::VectorXd pull(size);
+  Eigen::VectorXd beta = zeros(size);
+  Eigen::VectorXd pull = zeros(size);
   for (Index s = 0; s < size; ++s) {
-    const TermPenalty& p = penalty.emplace_back(problem.penalty[support[s]]);
+    const TermPenalty& p = problem.penalty[support[s]];
+    penalty.push_back(p);
     hessian(s, s) += p.l2;
     beta[s] = point.beta[support[s]];
     pull[s] = p.net_pull(beta[s], point.gradient[support[s]]);
@@ -49,7 +50,7 @@ double newton_on_support(Subproblem<B>& problem) {
     double length = 1;
     const Index blocking = advance(penalty, factor.solve(pull), length, beta);
     if (blocking < 0) break;
-    pull *= 1 - length;
+    add_multiple(pull, -length, pull);
     factor.pin(blocking);
     cost += removal_cost(real(size));
   }

@@ -30,9 +30,10 @@ class WorkingSet {
 
   /// The index of a pair, or -1.
   [[nodiscard]] Index find(Pair pair) const {
-    const auto at =
-        std::ranges::lower_bound(by_pair_, pair, {}, [&](Index t) { return pair_of(t); });
-    return at != by_pair_.end() && pair_of(*at) == pair ? *at : -1;
+    const std::int32_t* end = by_pair_.data() + size();
+    const std::int32_t* at =
+        std::partition_point(by_pair_.data(), end, [&](Index t) { return pair_of(t) < pair; });
+    return at != end && pair_of(*at) == pair ? *at : -1;
   }
 
   /// Appends terms that are sorted by their pairs.
@@ -43,10 +44,10 @@ class WorkingSet {
       columns.push_back(term.column);
       noise_ = std::max(noise_, term.noise);
     }
-    terms_.insert(terms_.end(), added.begin(), added.end());
+    detail::append(terms_, added.data(), std::ssize(added));
     products_.append(columns);
     by_pair_.resize(size());
-    std::iota(by_pair_.begin() + old, by_pair_.end(), old);
+    std::iota(by_pair_.data() + old, by_pair_.data() + size(), old);
     detail::merge_tail(by_pair_, old, [&](Index s, Index t) { return pair_of(s) < pair_of(t); });
     diagonal_ = detail::padded(diagonal_, size());
     set_diagonal(old);
@@ -124,7 +125,7 @@ class WorkingSet {
     return detail::real(summands + 10) * roundoff() * noise_;
   }
   /// An upper bound on the error of each entry of `multiply`, for each unit of |d|_1.
-  [[nodiscard]] double multiply_error() const {
+  [[nodiscard]] QUADNET_OUTLINE double multiply_error() const {
     const double rounding = backend().rounding(precision_);
     return has_gram() ? rounding + (40 + 8 * noise_) * roundoff()
                       : rounding * noise_ + forward_error();
@@ -137,10 +138,11 @@ class WorkingSet {
 
   /// An upper bound on sqrt(d' H d).
   [[nodiscard]] double norm(const Eigen::VectorXd& d) {
-    const double length = d.lpNorm<1>();
+    const double length = detail::l1_norm(d);
     if (length == 0) return 0;
     if (has_gram())
-      return std::sqrt(std::max(0.0, d.dot(multiply(d))) + multiply_error() * length * length);
+      return std::sqrt(std::max(0.0, detail::dot(d, multiply(d))) +
+                       multiply_error() * length * length);
     forward(d, scratch_);
     return std::sqrt(backend().reduce(detail::Product{}, scratch_, scratch_, weights())) +
            forward_error() * length;
@@ -149,7 +151,7 @@ class WorkingSet {
   // Estimates in nanoseconds.
 
   /// Z d or Z' v.
-  [[nodiscard]] double pass_cost() const {
+  [[nodiscard]] QUADNET_OUTLINE double pass_cost() const {
     const Costs costs = this->costs();
     const double listed = costs.listed * detail::real(size());
     const double dense =
@@ -160,14 +162,14 @@ class WorkingSet {
   [[nodiscard]] double row_epoch_cost() const {
     return detail::real(size()) * (40 + 13 * costs().dense * design_.rows()) + pass_cost();
   }
-  [[nodiscard]] double gram_epoch_cost() const {
+  [[nodiscard]] QUADNET_OUTLINE double gram_epoch_cost() const {
     return costs().gram * terms_squared() + 15 * detail::real(size());
   }
   [[nodiscard]] double multiply_cost() const {
     return has_gram() ? gram_epoch_cost() : 2 * pass_cost();
   }
   /// What `complete_gram` has left to do, or would have after `use_double`.
-  [[nodiscard]] double gram_cost(bool as_double = false) const {
+  [[nodiscard]] QUADNET_OUTLINE double gram_cost(bool as_double = false) const {
     const bool anew = as_double && !in_double();
     const double done = gram_ && !anew ? detail::real(gram_->size()) : 0;
     return (costs().dense * design_.rows() * (anew ? 2 : 1) + 2) * (terms_squared() - done * done) /

@@ -136,7 +136,7 @@ class StandardColumns {
   }
 
   template <class T>
-  [[nodiscard]] RowBlock block(Index b) const {
+  [[nodiscard]] QUADNET_OUTLINE RowBlock block(Index b) const {
     constexpr bool floats = std::is_same_v<T, float>;
     const Index end = floats ? rows() : rows() / row_unit * row_unit;
     const Index length = floats ? float_rows_ : double_rows_;
@@ -178,7 +178,7 @@ class StandardColumns {
     const Split bands = Split::into(blocks<float>(), tasks, 8);
     const Split slices = Split::into(size(), ceil_div(tasks, bands.count));
     parallel_for(bands.count * slices.count, machine.threads, [&](Index task) {
-      vectorized(machine.set, [&]<class W>(W) QUADNET_KERNEL {
+      vectorized<widest_for<double>>(machine.set, [&]<class W>(W) QUADNET_KERNEL {
         const Index band = task / slices.count;
         const Index slice = task % slices.count;
         for (Index j = slices.begin(slice); j < slices.end(slice); ++j) {

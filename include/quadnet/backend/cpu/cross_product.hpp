@@ -92,7 +92,7 @@ class CrossProduct {
     const Split chunks = Split::into(blocks, tasks / pieces);
 
     // The first chunk of rows adds up in `out`; the others join it in order.
-    std::vector<Sums> partial(chunks.count > 1 ? pieces * chunks.count : 0);
+    const Buffer<double> partial((chunks.count - 1) * out.size());
     const auto place = [&](Index piece) {
       const Index l = piece / rights.count;
       const Index r = piece % rights.count;
@@ -105,22 +105,19 @@ class CrossProduct {
       const Place at = place(task / chunks.count);
       const Index chunk = task % chunks.count;
       if (at.k == at.k_end) return;
-      if (chunk > 0) partial[task].resize(at.i_end - at.i, at.k_end - at.k);
-      const Target sums = chunk > 0 ? Target{partial[task].data(), partial[task].cols()}
-                                    : Target{&out(at.i, at.k), out.cols()};
+      double* all = chunk > 0 ? &partial[(chunk - 1) * out.size()] : out.data();
+      const Target sums{all + at.i * out.cols() + at.k, out.cols()};
       accumulate(machine.set, at, chunks.begin(chunk), chunks.end(chunk), sums);
     });
-    parallel_for(partial.empty() ? 0 : pieces, threads, [&](Index piece) {
-      const Place at = place(piece);
-      for (Index chunk = 1; chunk < chunks.count; ++chunk) {
-        const Sums& sums = partial[piece * chunks.count + chunk];
-        for (Index i = 0; i < sums.rows(); ++i) {
-          const Index end = std::min(at.k_end, at.i + i + band_.highest + 1);
-          for (Index k = std::max(at.k, at.i + i + band_.lowest); k < end; ++k)
-            out(at.i + i, k) += sums(i, k - at.k);
-        }
-      }
-    });
+    parallel_for(chunks.count > 1 ? out.rows() : 0, partial.size() > 50'000 ? threads : 1,
+                 [&](Index i) {
+                   const Index end = std::min(out.cols(), i + band_.highest + 1);
+                   for (Index chunk = 1; chunk < chunks.count; ++chunk) {
+                     const double* row = &partial[(chunk - 1) * out.size() + i * out.cols()];
+                     for (Index k = std::max<Index>(0, i + band_.lowest); k < end; ++k)
+                       out(i, k) += row[k];
+                   }
+                 });
   }
 
  private:
@@ -147,7 +144,7 @@ class CrossProduct {
     const Buffer<T> scratch((right_unit + round_up(rows, left_unit)) * stride());
     std::fill(scratch.data() + (right_unit + rows) * stride(), scratch.data() + scratch.size(),
               T{0});
-    vectorized(set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized<InstructionSet::avx512>(set, [&]<class W>(W) QUADNET_KERNEL {
       for (Index b = first_block; b < end_block; ++b) {
         add_block<W>(source_.block<T>(b), at, scratch.data(), sums, b == first_block);
       }

@@ -60,8 +60,8 @@ class GramColumns {
     const Split slices = Split::into(total, task_count(2 * real(rows.size())), row_unit);
     parallel_for(slices.count, machine_.threads, [&](Index slice) {
       for (Index s = slices.begin(slice); s < slices.end(slice); ++s) {
-        if (columns_[s].size() < capacity_) reserve(s, s < old ? old : 0);
-        T* column = columns_[s].data();
+        if (columns_[s].bytes() < sizeof(T) * capacity_) reserve(s, s < old ? old : 0);
+        T* column = static_cast<T*>(columns_[s].start());
         for (Index t = 0; s >= old && t < s; ++t) column[t] = static_cast<T>(rows(s - old, t));
         for (Index t = std::max(s, old); t < total; ++t) {
           column[t] = static_cast<T>(rows(t - old, s));
@@ -71,10 +71,10 @@ class GramColumns {
   }
 
   [[nodiscard]] Eigen::MatrixXd submatrix(std::span<const std::int32_t> indices) const {
-    Eigen::MatrixXd block(indices.size(), indices.size());
+    Eigen::MatrixXd block(std::ssize(indices), std::ssize(indices));
     for (Index s = 0; s < block.cols(); ++s) {
-      const T* column = columns_[indices[s]].data();
-      for (Index t = 0; t < block.rows(); ++t) block(t, s) = column[indices[t]];
+      const T* from = column(indices[s]);
+      for (Index t = 0; t < block.rows(); ++t) block(t, s) = from[indices[t]];
     }
     return block;
   }
@@ -83,7 +83,7 @@ class GramColumns {
     const Buffer<Step> steps(size());
     Index count = 0;
     for (Index t = 0; t < size(); ++t) {
-      steps.data()[count] = {column(t), -d[t]};
+      steps[count] = {column(t), -d[t]};
       count += d[t] != 0 ? 1 : 0;
     }
     Eigen::VectorXd product = zeros(size());
@@ -100,7 +100,9 @@ class GramColumns {
 
   /// `size` rounded up to whole vectors. The columns are 0 beyond `size`.
   [[nodiscard]] Index padded() const { return round_up(size(), row_unit); }
-  [[nodiscard]] const T* column(Index t) const { return columns_[t].data(); }
+  [[nodiscard]] const T* column(Index t) const {
+    return static_cast<const T*>(columns_[t].start());
+  }
   [[nodiscard]] const Machine& machine() const { return machine_; }
 
   /// out -= the sum of length * column.
@@ -118,8 +120,7 @@ class GramColumns {
  private:
   void reserve(Index s, Index filled) {
     Buffer<T> larger(capacity_);
-    std::fill(std::copy_n(columns_[s].data(), filled, larger.data()), larger.data() + capacity_,
-              T{0});
+    std::fill(std::copy_n(column(s), filled, larger.data()), larger.data() + capacity_, T{0});
     columns_[s] = std::move(larger);
   }
 
@@ -131,7 +132,7 @@ class GramColumns {
   }
 
   void subtract(const Step* steps, Index count, Index first, Index end, T* out) const {
-    vectorized(machine_.set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized<widest_for<T>>(machine_.set, [&]<class W>(W) QUADNET_KERNEL {
       using P = PackOf<W, T>;
       Index s = 0;
       for (; s + 4 <= count; s += 4) subtract_some<P, 4>(&steps[s], first, end, out);
@@ -149,7 +150,7 @@ class GramColumns {
   }
 
   Machine machine_;
-  std::vector<Buffer<T>> columns_;
+  std::vector<Bytes> columns_;
   Index capacity_ = 0;
 };
 

@@ -62,7 +62,7 @@ class GramDescent {
 
   /// Four steps, which go after the `pending` ones, with a share of each term's curvature. False if
   /// none moved. With a fixed count nothing here branches; a caller with fewer repeats a term.
-  bool step(const Four& terms, Index pending, double share) {
+  QUADNET_OUTLINE bool step(const Four& terms, Index pending, double share) {
     std::array<double, 4> g;
     QUADNET_UNROLL
     for (Index c = 0; c < 4; ++c) g[c] = gradient_[terms[c]] + change_[terms[c]];
@@ -101,7 +101,7 @@ class GramDescent {
   bool subtract_and_choose(Four& terms) {
     const auto mask = static_cast<Bits>(std::bit_ceil<std::size_t>(gram_.padded()) - 1);
     std::array<Bits, 4> worst{};
-    vectorized(gram_.machine().set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized<widest_for<T>>(gram_.machine().set, [&]<class W>(W) QUADNET_KERNEL {
       subtract_and_scan<PackOf<W, T>, typename PackOf<W, Bits>::Vector>(mask, worst.data());
     });
     const auto last = static_cast<Bits>(gram_.size() - 1);  // an overflow may reach the padding

@@ -19,23 +19,23 @@ Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
   const Index tasks = task_count(listed_nanoseconds * real(source.rows()) * real(count), 16);
   const Split chunks = Split::into(source.blocks<T>(), tasks);
   const Split slices = Split::into(count, tasks / chunks.count);
-  Eigen::MatrixXd partial = Eigen::MatrixXd::Zero(each * count, chunks.count);
+  Eigen::VectorXd partial = zeros(each * count * chunks.count);
   parallel_for(chunks.count * slices.count, machine.threads, [&](Index task) {
     const Index chunk = task / slices.count;
     const Index slice = task % slices.count;
-    vectorized(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
+    vectorized<widest_for<T>>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> weights{};
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);
         load_rows<W>(v.data(), block, weights.data());
         add(width, block, weights.data(), slices.begin(slice), slices.end(slice),
-            partial.col(chunk).data());
+            partial.data() + chunk * each * count);
       }
     });
   });
   for (Index i = partial.size() - 1; i >= each * count; --i)
-    partial(i - each * count) += partial(i);
-  return to_eigen({partial.data(), static_cast<std::size_t>(each * count)});
+    partial[i - each * count] += partial[i];
+  return padded(partial.data(), each * count, each * count);
 }
 
 /// out[c] += left . u_k for `Count` pairs.
@@ -63,7 +63,9 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
     add(i, 0);
     add(i + P::size, 1);
   }
-  if (i < block.padded) add(i, 0);
+  if constexpr (2 * P::size > row_unit) {
+    if (i < block.padded) add(i, 0);
+  }
   QUADNET_UNROLL
   for (int c = 0; c < Count; ++c) out[c] += scale[c] * (sums[c][0] + sums[c][1]).sum();
 }
@@ -147,7 +149,7 @@ void write_blocks(const StandardColumns& source, Index terms, const Machine& mac
   const Split chunks = Split::into(
       source.blocks<T>(), task_count(listed_nanoseconds * real(source.rows()) * real(terms)));
   parallel_for(chunks.count, machine.threads, [&](Index chunk) {
-    vectorized(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
+    vectorized<widest_for<T>>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> rows;
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);

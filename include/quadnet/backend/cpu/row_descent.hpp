@@ -15,22 +15,23 @@ void descend_on_rows(const StandardColumns& source, const Eigen::VectorXd& v,
                      std::span<const Column> columns, const Epoch& epoch,
                      const Eigen::VectorXd& start_gradient, InstructionSet set,
                      Eigen::VectorXd& change) {
-  std::vector<RowBlock> blocks;
-  for (Index b = 0; b < source.blocks<T>(); ++b) blocks.push_back(source.block<T>(b));
+  const Buffer<RowBlock> blocks(source.blocks<T>());
+  for (Index b = 0; b < blocks.size(); ++b) blocks[b] = source.block<T>(b);
   const Index padded = round_up(source.rows(), row_unit);
   const Buffer<T> scratch(3 * padded);
   change.resize(source.rows());
   T* weights = scratch.data();
   T* changed = weights + padded;
   T* term = changed + padded;
-  vectorized(set, [&]<class W>(W) QUADNET_KERNEL {
+  vectorized<widest_for<T>>(set, [&]<class W>(W) QUADNET_KERNEL {
     using P = PackOf<W, T>;
     const RowBlock all{0, 0, source.rows(), padded};
     load_rows<W>(v.data(), all, weights);
     std::fill_n(changed, padded, T{0});
     for (const std::int32_t t : epoch.order) {
       double dot = 0;
-      for (const RowBlock& block : blocks) {
+      for (Index b = 0; b < blocks.size(); ++b) {
+        const RowBlock& block = blocks[b];
         const TermSegment<P> z(source, block, columns[t]);
         T* saved = term + block.first;
         const T* against = changed + block.first;
@@ -46,7 +47,9 @@ void descend_on_rows(const StandardColumns& source, const Eigen::VectorXd& v,
           add(i, 0);
           add(i + P::size, 1);
         }
-        if (i < rows) add(i, 0);
+        if constexpr (2 * P::size > row_unit) {
+          if (i < rows) add(i, 0);
+        }
         dot += (sums[0] + sums[1]).sum();
       }
       const double gradient = start_gradient[t] - dot * columns[t].scale;

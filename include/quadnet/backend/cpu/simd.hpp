@@ -190,12 +190,20 @@ __attribute__((target("avx2,fma"))) void run_avx2(const Kernel& kernel) {
 }
 #endif
 
-/// Calls kernel(Width<bytes>{}), compiled for the given set.
-template <class Kernel>
+/// The widest vectors worth compiling for a kernel in T that is not a matrix product. In double
+/// those wait for memory, and they run far less often.
+template <class T>
+inline constexpr InstructionSet widest_for =
+    std::is_same_v<T, float> ? InstructionSet::avx512 : InstructionSet::avx2;
+
+/// Calls kernel(Width<bytes>{}), compiled for the given set or for `Widest` if that is narrower.
+template <InstructionSet Widest, class Kernel>
 void vectorized([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
 #ifdef __x86_64__
-  if (set == InstructionSet::avx512) return run_avx512(kernel);
-  if (set == InstructionSet::avx2) return run_avx2(kernel);
+  if constexpr (Widest == InstructionSet::avx512) {
+    if (set == InstructionSet::avx512) return run_avx512(kernel);
+  }
+  if (set != InstructionSet::baseline) return run_avx2(kernel);
 #endif
   kernel(Width<16>{});
 }

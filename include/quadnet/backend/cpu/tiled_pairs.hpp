@@ -25,7 +25,7 @@ class TiledPairs {
       : source_(source),
         machine_(machine),
         features_(features_of(pairs, source.size())),
-        terms_(pairs.size()) {
+        terms_(std::ssize(pairs)) {
     std::vector<std::int32_t> slot(source.size());
     for (std::int32_t s = 0; s < std::ssize(features_); ++s) slot[features_[s]] = s;
     const Index tiles =
@@ -38,7 +38,8 @@ class TiledPairs {
       const auto [j, k] = pairs[t];
       terms_[next[slot[k] / width]++] = {slot[j], slot[k], t};
     }
-    tile_ends_.assign(next.begin(), next.end() - 1);
+    next.pop_back();
+    tile_ends_ = std::move(next);
     for (std::int32_t t = size(); t-- > 0;) {
       const bool last = t + 1 == size() || terms_[t + 1].j != terms_[t].j;
       terms_[t].end_of_run = last ? t + 1 : terms_[t + 1].end_of_run;
@@ -67,7 +68,7 @@ class TiledPairs {
 
   template <class T>
   void forward(const double* values, Eigen::VectorXd& out) const {
-    std::vector<T> ordered(size());
+    const Buffer<T> ordered(size());
     for (Index t = 0; t < size(); ++t) ordered[t] = static_cast<T>(values[terms_[t].place]);
     const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
       using P = PackOf<W, T>;
@@ -168,7 +169,7 @@ class TiledPairs {
   const StandardColumns& source_;
   Machine machine_;
   std::vector<std::int32_t> features_;
-  std::vector<Entry> terms_;
+  Buffer<Entry> terms_;
   std::vector<std::int32_t> tile_ends_;
 };
 
