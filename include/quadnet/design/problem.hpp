@@ -114,7 +114,7 @@ auto Problem<B>::prepare(B source, Eigen::VectorXd values, Settings given)
 }
 
 template <Backend B>
-void Problem<B>::reject_feature(const State& state, Index feature) {
+QUADNET_OUTLINE void Problem<B>::reject_feature(const State& state, Index feature) {
   const std::string name = detail::feature_name(state.settings, feature);
   detail::together(state.source.communicator(), [&] {
     const auto& matrix = state.source.table().matrix();

@@ -18,10 +18,10 @@ concept RowsOnHost = DescendsOnRows<B> && std::same_as<typename B::Vector, Eigen
 
 /// Nanoseconds for one step, and for a typical call.
 inline double dual_step_cost(double rows, double terms) {
-  return rows * rows * (0.035 * rows + 5) + rows * terms;
+  return rows * rows * (0.018 * rows + 2) + rows * terms;
 }
 inline double dual_newton_cost(double rows, double terms) {
-  return terms * (1000 + 0.1 * rows * rows) + 10 * dual_step_cost(rows, terms);
+  return terms * (400 + 0.05 * rows * rows) + 10 * dual_step_cost(rows, terms);
 }
 
 /// Y, and the matrix of a step. Only the terms that change sides are added to it or taken off.

@@ -101,8 +101,8 @@ template <Backend B>
   const auto keep_going = [&] {
     return detail::report_progress(problem.backend().communicator(), options.progress, progress);
   };
-  path.fits = std::vector<Fit>(grid.size(), Fit{});
-  std::vector<char> finished(grid.size());
+  std::vector<Fit> fits;
+  std::vector<Index> places;
   for (const Index i : detail::descending_order(grid)) {
     Fit fit = fitter.fit(grid[i], progress.total - progress.done - 1, keep_going);
     if (fit.stop == Stop::cancelled) {
@@ -112,16 +112,13 @@ template <Backend B>
     if (grid_options.max_terms && fit.model.size() > *grid_options.max_terms) {
       path.end = PathEnd::max_terms;
     }
-    path.fits[i] = std::move(fit);
-    finished[i] = 1;
+    fits.push_back(std::move(fit));
+    places.push_back(i);
     ++progress.done;
     if (!keep_going() && progress.done < progress.total) path.end = PathEnd::cancelled;
     if (path.end != PathEnd::complete) break;
   }
-  for (std::size_t i = 0, next = 0; i < grid.size(); ++i) {
-    if (finished[i] != 0 && next++ != i) path.fits[next - 1] = std::move(path.fits[i]);
-  }
-  while (std::ssize(path.fits) > progress.done) path.fits.pop_back();
+  for (const Index f : detail::ascending_order(places)) path.fits.push_back(std::move(fits[f]));
   return path;
 }
 

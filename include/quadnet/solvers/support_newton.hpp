@@ -21,7 +21,7 @@ inline std::vector<std::int32_t> smooth_terms(std::span<const TermPenalty> penal
 }
 
 /// Nanoseconds to factor a matrix of this size, and to take one term out of the factor.
-inline double cholesky_cost(double size) { return size * size * (0.03 * size + 3) + 2000; }
+inline double cholesky_cost(double size) { return size * size * (0.018 * size + 3) + 2000; }
 inline double removal_cost(double size) { return size * size + 200; }
 
 /// Follows the step to its first kink or bound, pins that term there, and goes on with the rest.

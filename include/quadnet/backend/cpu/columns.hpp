@@ -178,7 +178,7 @@ class StandardColumns {
     const Split bands = Split::into(blocks<float>(), tasks, 8);
     const Split slices = Split::into(size(), ceil_div(tasks, bands.count));
     parallel_for(bands.count * slices.count, machine.threads, [&](Index task) {
-      vectorized<widest_for<double>>(machine.set, [&]<class W>(W) QUADNET_KERNEL {
+      vectorized(machine.set, [&]<class W>(W) QUADNET_KERNEL {
         const Index band = task / slices.count;
         const Index slice = task % slices.count;
         for (Index j = slices.begin(slice); j < slices.end(slice); ++j) {

@@ -139,7 +139,7 @@ class CrossProduct {
   void accumulate(InstructionSet set, const Place& at, Index first_block, Index end_block,
                   Target sums) const {
     const Index rows = at.i_end - at.i;
-    for (Index i = 0; i < rows && first_block == end_block; ++i)
+    for (Index i = 0; i < rows && source_.rows() == 0; ++i)  // no block will set them
       std::fill_n(sums.data + i * sums.stride, at.k_end - at.k, 0.0);
     const Buffer<T> scratch((right_unit + round_up(rows, left_unit)) * stride());
     std::fill(scratch.data() + (right_unit + rows) * stride(), scratch.data() + scratch.size(),
@@ -164,6 +164,7 @@ class CrossProduct {
     T* left = scratch + right_unit * stride;
     using P = PackOf<W, T>;
     constexpr int height = sizeof(P) == 64 ? 6 : sizeof(P) == 32 ? 3 : 2;  // fills the registers
+    // With few features, the left columns have already brought the block into cache.
     const bool from_memory = source_.rows() * source_.size() > 1'000'000 && source_.size() > 64;
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
@@ -174,8 +175,9 @@ class CrossProduct {
     std::array<double, 4 * left_unit> edge{};
     const Index share = ceil_div(block.padded, ceil_div(at.i_end - at.i, height));
     // The odd columns come first, where a sweep's triangle is narrow.
-    for (Index k = at.k, width = (at.k_end - k + 3) % 4 + 1; k < at.k_end; k += width, width = 4) {
-      for (Index c = 0; c < 4; ++c)
+    for (Index k = at.k, width = (at.k_end - k - 1) % right_unit + 1; k < at.k_end;
+         k += width, width = right_unit) {
+      for (Index c = 0; c < right_unit; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
       Lookahead next = from_memory ? lookahead(block, k + width) : Lookahead{};
       const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
@@ -183,7 +185,7 @@ class CrossProduct {
       for (Index i = i_begin; i < i_end; i += height) {
         next.request(share);
         double* out = sums.data + (i - at.i) * sums.stride + k - at.k;
-        const bool whole = i + height <= at.i_end && width == 4;
+        const bool whole = i + height <= at.i_end && width == right_unit;
         multiply_tile<P, height>(left + (i - at.i) * stride, stride, right.data(), block.padded,
                                  whole ? out : edge.data(), whole ? sums.stride : 4,
                                  fresh || !whole);
@@ -194,8 +196,8 @@ class CrossProduct {
     }
   }
 
-  [[gnu::noinline]] static void add_edge(const double* tile, Index rows, Index columns, Target to,
-                                         bool fresh) {
+  QUADNET_OUTLINE static void add_edge(const double* tile, Index rows, Index columns, Target to,
+                                       bool fresh) {
     for (Index a = 0; a < rows; ++a, to.data += to.stride) {
       for (Index b = 0; b < columns; ++b) to.data[b] = tile[4 * a + b] + (fresh ? 0 : to.data[b]);
     }
@@ -224,7 +226,7 @@ class CrossProduct {
     }
   };
 
-  [[nodiscard]] Lookahead lookahead(const RowBlock& block, Index k) const {
+  [[nodiscard]] QUADNET_OUTLINE Lookahead lookahead(const RowBlock& block, Index k) const {
     Lookahead next{.rows = block.padded};
     for (Index c = 0; c < 4; ++c) {
       const Column& column = right_[std::min(k + c, std::ssize(right_) - 1)];

@@ -132,7 +132,7 @@ class GramColumns {
   }
 
   void subtract(const Step* steps, Index count, Index first, Index end, T* out) const {
-    vectorized<widest_for<T>>(machine_.set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized(machine_.set, [&]<class W>(W) QUADNET_KERNEL {
       using P = PackOf<W, T>;
       Index s = 0;
       for (; s + 4 <= count; s += 4) subtract_some<P, 4>(&steps[s], first, end, out);

@@ -101,7 +101,7 @@ class GramDescent {
   bool subtract_and_choose(Four& terms) {
     const auto mask = static_cast<Bits>(std::bit_ceil<std::size_t>(gram_.padded()) - 1);
     std::array<Bits, 4> worst{};
-    vectorized<widest_for<T>>(gram_.machine().set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized(gram_.machine().set, [&]<class W>(W) QUADNET_KERNEL {
       subtract_and_scan<PackOf<W, T>, typename PackOf<W, Bits>::Vector>(mask, worst.data());
     });
     const auto last = static_cast<Bits>(gram_.size() - 1);  // an overflow may reach the padding

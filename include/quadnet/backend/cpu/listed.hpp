@@ -13,7 +13,7 @@ inline constexpr double listed_nanoseconds = 0.08;
 
 /// `each` sums for `count` terms. add(W{}, block, v, first, end, out) adds one block's share for
 /// the terms in [first, end).
-template <class T, class Add>
+template <class T, InstructionSet Widest = InstructionSet::avx2, class Add>
 Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::VectorXd& v, Index each,
                                 Index count, const Machine& machine, const Add& add) {
   const Index tasks = task_count(listed_nanoseconds * real(source.rows()) * real(count), 16);
@@ -23,7 +23,7 @@ Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
   parallel_for(chunks.count * slices.count, machine.threads, [&](Index task) {
     const Index chunk = task / slices.count;
     const Index slice = task % slices.count;
-    vectorized<widest_for<T>>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
+    vectorized<Widest>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> weights{};
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);
@@ -42,6 +42,7 @@ Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
 template <class P, int Count, class T = typename P::Scalar>
 QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBlock& block,
                                     const T* left, const Pair* pairs, double* out) {
+  static_assert(2 * P::size <= row_unit);
   Reader<P> u[Count];
   T scale[Count];
   P sums[Count][2] = {};
@@ -58,13 +59,9 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
       sums[c][half] = sums[c][half].plus(l, u[c].centered(i));
     }
   };
-  Index i = 0;
-  for (; i + 2 * P::size <= block.padded; i += 2 * P::size) {
+  for (Index i = 0; i < block.padded; i += 2 * P::size) {
     add(i, 0);
     add(i + P::size, 1);
-  }
-  if constexpr (2 * P::size > row_unit) {
-    if (i < block.padded) add(i, 0);
   }
   QUADNET_UNROLL
   for (int c = 0; c < Count; ++c) out[c] += scale[c] * (sums[c][0] + sums[c][1]).sum();
@@ -142,14 +139,14 @@ QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const Row
 }
 
 /// Calls write(W{}, block, out) for each block, with `out` all zeros, and collects the rows.
-template <class T, class Write>
+template <class T, InstructionSet Widest = InstructionSet::avx2, class Write>
 void write_blocks(const StandardColumns& source, Index terms, const Machine& machine,
                   Eigen::VectorXd& out, const Write& write) {
   out.resize(source.rows());
   const Split chunks = Split::into(
       source.blocks<T>(), task_count(listed_nanoseconds * real(source.rows()) * real(terms)));
   parallel_for(chunks.count, machine.threads, [&](Index chunk) {
-    vectorized<widest_for<T>>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
+    vectorized<Widest>(machine.set, [&]<class W>(W width) QUADNET_KERNEL {
       BlockArray<T> rows;
       for (Index b = chunks.begin(chunk); b < chunks.end(chunk); ++b) {
         const RowBlock block = source.block<T>(b);

@@ -23,8 +23,9 @@ void descend_on_rows(const StandardColumns& source, const Eigen::VectorXd& v,
   T* weights = scratch.data();
   T* changed = weights + padded;
   T* term = changed + padded;
-  vectorized<widest_for<T>>(set, [&]<class W>(W) QUADNET_KERNEL {
+  vectorized(set, [&]<class W>(W) QUADNET_KERNEL {
     using P = PackOf<W, T>;
+    static_assert(2 * P::size <= row_unit);
     const RowBlock all{0, 0, source.rows(), padded};
     load_rows<W>(v.data(), all, weights);
     std::fill_n(changed, padded, T{0});
@@ -42,13 +43,9 @@ void descend_on_rows(const StandardColumns& source, const Eigen::VectorXd& v,
           value.store(saved + i);
           sums[half] = sums[half].plus(value, P::load(against + i));
         };
-        Index i = 0;
-        for (; i + 2 * P::size <= rows; i += 2 * P::size) {
+        for (Index i = 0; i < rows; i += 2 * P::size) {
           add(i, 0);
           add(i + P::size, 1);
-        }
-        if constexpr (2 * P::size > row_unit) {
-          if (i < rows) add(i, 0);
         }
         dot += (sums[0] + sums[1]).sum();
       }

@@ -1,42 +1,14 @@
-// Kernels are written once on the compiler's vector extensions, compiled for each instruction set,
-// and chosen at run time, so that a plain -O2 build gets the widest vectors of the machine.
+// Vectors for the CPU's kernels, on the compiler's vector extensions.
 #pragma once
 
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include "quadnet/backend/instruction_set.hpp"
 #include "quadnet/model/common.hpp"
 
-// A kernel takes on the instruction set of the function that it is inlined into.
-#define QUADNET_KERNEL __attribute__((always_inline))
-
-namespace quadnet {
-
-/// `baseline` is SSE2 on x86-64 and NEON on Arm.
-enum class InstructionSet { baseline, avx2, avx512 };
-
-/// The widest set that this machine has, unless QUADNET_ISA names a narrower one.
-inline InstructionSet default_instruction_set() {
-#ifdef __x86_64__
-  static const InstructionSet widest = [] {
-    const char* variable = std::getenv("QUADNET_ISA");  // NOLINT(concurrency-mt-unsafe)
-    const std::string_view cap = variable != nullptr ? variable : "";
-    if (cap == "baseline" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-      return InstructionSet::baseline;
-    }
-    const bool wide = cap != "avx2" && __builtin_cpu_supports("avx512f");
-    return wide ? InstructionSet::avx512 : InstructionSet::avx2;
-  }();
-  return widest;
-#else
-  return InstructionSet::baseline;
-#endif
-}
-
-namespace detail {
+namespace quadnet::detail {
 
 /// Kernels see rows in multiples of this: the floats in the widest vector.
 inline constexpr Index row_unit = 16;
@@ -170,43 +142,8 @@ QUADNET_KERNEL inline void add_sums(const Pack<T, N>& a, const Pack<T, N>& b, co
   }
 }
 
-template <int Bytes>
-struct Width {
-  template <class T>
-  using Pack = detail::Pack<T, Bytes / static_cast<int>(sizeof(T))>;
-};
-
 template <class W, class T>
-using PackOf = typename W::template Pack<T>;
-
-#ifdef __x86_64__
-template <class Kernel>
-__attribute__((target("avx512f,avx2,fma"))) void run_avx512(const Kernel& kernel) {
-  kernel(Width<64>{});
-}
-template <class Kernel>
-__attribute__((target("avx2,fma"))) void run_avx2(const Kernel& kernel) {
-  kernel(Width<32>{});
-}
-#endif
-
-/// The widest vectors worth compiling for a kernel in T that is not a matrix product. In double
-/// those wait for memory, and they run far less often.
-template <class T>
-inline constexpr InstructionSet widest_for =
-    std::is_same_v<T, float> ? InstructionSet::avx512 : InstructionSet::avx2;
-
-/// Calls kernel(Width<bytes>{}), compiled for the given set or for `Widest` if that is narrower.
-template <InstructionSet Widest, class Kernel>
-void vectorized([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
-#ifdef __x86_64__
-  if constexpr (Widest == InstructionSet::avx512) {
-    if (set == InstructionSet::avx512) return run_avx512(kernel);
-  }
-  if (set != InstructionSet::baseline) return run_avx2(kernel);
-#endif
-  kernel(Width<16>{});
-}
+using PackOf = Pack<T, W::bytes / static_cast<int>(sizeof(T))>;
 
 /// Calls body(P{}, i) for whole packs in [0, count), and with packs of one for the rest.
 template <class P, class Body>
@@ -222,5 +159,4 @@ struct Machine {
   int threads = 1;
 };
 
-}  // namespace detail
-}  // namespace quadnet
+}  // namespace quadnet::detail

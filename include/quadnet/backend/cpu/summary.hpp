@@ -72,7 +72,7 @@ inline std::vector<FeatureSummary> summarize(const Table& table, const Eigen::Ve
   const Split slices =
       Split::into(table.features(), task_count(0.5 * real(table.rows() * table.features())));
   parallel_for(slices.count, machine.threads, [&](Index slice) {
-    vectorized<widest_for<double>>(machine.set, [&]<class W>(W) QUADNET_KERNEL {
+    vectorized(machine.set, [&]<class W>(W) QUADNET_KERNEL {
       for (Index j = slices.begin(slice); j < slices.end(slice); ++j) {
         summaries[j] = summarize_column<PackOf<W, double>>(
             {table.column(j), weights.data(), table.rows()}, total_weight);

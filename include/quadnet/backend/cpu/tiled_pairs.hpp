@@ -63,7 +63,7 @@ class TiledPairs {
         }
       }
     };
-    return sum_over_blocks<T>(source_, v, 1, size(), machine_, add);
+    return sum_over_blocks<T, widest<T>>(source_, v, 1, size(), machine_, add);
   }
 
   template <class T>
@@ -78,10 +78,13 @@ class TiledPairs {
           add_forward<P>(strip, ordered.data(), std::exchange(first, end), end, rows + row);
       });
     };
-    write_blocks<T>(source_, size(), machine_, out, write);
+    write_blocks<T, widest<T>>(source_, size(), machine_, out, write);
   }
 
  private:
+  template <class T>
+  static constexpr InstructionSet widest =
+      std::is_same_v<T, float> ? InstructionSet::avx512 : InstructionSet::avx2;
   static constexpr Index packs = 8;
   /// The most terms whose partial sums a thread holds at once.
   static constexpr Index piece = 32'768;
