@@ -119,6 +119,29 @@ TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and pass
   CHECK(StoredDesign(data, settings).faults(path) == "");
 }
 
+TEST_CASE("fits stay certified when idle terms leave the working set and come back") {
+  const bool products = GENERATE(false, true);
+  const Data data = products ? example(400, 30) : example(400, 500);
+  const Settings settings{.interactions = products ? Interactions::all : Interactions::none};
+  Fitter<Cpu> fitter(Problem<Cpu>(data.x, data.y, settings), Automatic<Cpu>());
+  Path path{fitter.lambda_max()};
+  for (const double depth : {0.002, 0.5, 0.3, 0.6, 0.2, 0.4, 0.1, 0.45, 0.05, 0.02, 0.002}) {
+    path.fits.push_back(fitter.fit(resolve({depth, 0.01, {}, {}, true}, path.lambda_max, 1)));
+  }
+  CHECK(StoredDesign(data, settings).faults(path) == "");
+}
+
+TEST_CASE("a warm start serves as many fits as asked, and then the last fit does") {
+  const Data data = example(200, 8);
+  Fitter<Cpu> fitter(Problem<Cpu>(data.x, data.y), Automatic<Cpu>());
+  const auto at = [&](double depth) { return resolve({depth * fitter.lambda_max()}, 1, 1); };
+  fitter.start_from(fitter.fit(at(0.01)).model, 2);
+  CHECK(fitter.fit(at(0.3)).iterations > 0);
+  CHECK(fitter.fit(at(0.01)).iterations == 0);
+  CHECK(fitter.fit(at(0.3)).iterations > 0);
+  CHECK(fitter.fit(at(0.01)).iterations > 0);
+}
+
 TEST_CASE("scouting takes no passes from the fits of a tall path") {
   const Data data = example(12'000, 14);
   const Path path = fit_path(data.x, data.y, {.min_ratio = 0.003}, {}, {.max_iterations = 25});

@@ -126,7 +126,8 @@ void check_list(const B& backend, const Stored& stored, const std::vector<Pair>&
   CHECK(std::sqrt(backend.reduce(detail::Product{}, error, error)) < tolerance * expected.norm());
 
   for (const bool shifted : {false, true}) {
-    const std::vector<Column> columns = Stored::columns(pairs, shifted);
+    std::vector<Column> columns = Stored::columns(pairs, shifted);
+    detail::Random(6).shuffle(std::span(columns));  // a working set's are in no order
     const Moments moments = backend.moments(v, columns);
     CHECK(distance(moments.row(0), stored.v.transpose() * stored.matrix(columns)) < 1e-12);
     CHECK(distance(moments.row(1), stored.v.transpose() * stored.matrix(columns).cwiseAbs2()) <

@@ -9,12 +9,13 @@
 
 namespace quadnet::detail {
 
-/// The smallest panel that holds a sorted list of pairs.
+/// The smallest panel that holds a list of pairs, in any order.
 inline Panel bounding_panel(std::span<const Pair> pairs) {
-  Panel panel{pairs.front().j, pairs.back().j + 1, pairs.front().k, 0};
+  Panel panel{pairs.front().j, 0, pairs.front().k, 0};
   for (const Pair pair : pairs) {
-    panel.first_column = std::min<Index>(panel.first_column, pair.k);
-    panel.end_column = std::max<Index>(panel.end_column, pair.k + 1);
+    panel = {std::min<Index>(panel.first_row, pair.j), std::max<Index>(panel.end_row, pair.j + 1),
+             std::min<Index>(panel.first_column, pair.k),
+             std::max<Index>(panel.end_column, pair.k + 1)};
   }
   return panel;
 }

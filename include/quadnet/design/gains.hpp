@@ -63,6 +63,7 @@ class Gains {
     for (const Panel& panel : panels_) {
       compute(panel, stored_.data() + layout.offset(panel.first_row));
     }
+    if (widest_reach_[1] > 100) find_widest_product();
   }
 
   [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
@@ -76,6 +77,11 @@ class Gains {
   [[nodiscard]] const Array& reach(bool products) const { return reach_[products ? 1 : 0]; }
   /// The largest reach[j] reach[k].
   [[nodiscard]] double widest_reach(bool products) const { return widest_reach_[products ? 1 : 0]; }
+  /// At least every reach[j] reach[k] gain. A feature far from 0 has a wide reach in raw products,
+  /// but its terms have small gains.
+  [[nodiscard]] double widest_share(bool products) const {
+    return products ? widest_product_ : infinity;
+  }
 
   /// The gains of a panel's terms in their flat order. They may be put in `scratch`.
   [[nodiscard]] const Scalar* of(const Panel& panel, Array& scratch) const {
@@ -87,6 +93,15 @@ class Gains {
   }
 
  private:
+  void find_widest_product() {
+    const TermLayout& layout = design_.layout();
+    widest_product_ = 0;
+    for (Index j = 1, t = layout.offset(1); j < layout.rows(); ++j) {
+      for (Index k = layout.row_begin(j); k < layout.row_end(j); ++k, ++t)
+        widest_product_ = std::max(widest_product_, real(reach_[1][j]) * reach_[1][k] * stored_[t]);
+    }
+  }
+
   [[nodiscard]] double main_gain(std::int32_t k) const {
     const FeatureScales& scales = design_.scales();
     const double factor = scales.at(k).penalty_factor;
@@ -161,6 +176,7 @@ class Gains {
   std::array<double, 2> units_{};
   std::array<Array, 2> reach_;
   std::array<double, 2> widest_reach_{1, 1};
+  double widest_product_ = infinity;
   Buffer<Scalar> stored_;
 };
 

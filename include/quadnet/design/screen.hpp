@@ -290,6 +290,8 @@ class Screen {
     const double flat = scaled ? mixture.distance : 0;
     const double spread = mixture.rounding + mixture.distance - flat;
     const auto widest = static_cast<Scalar>(spread * gains_.widest_reach(products));
+    const auto most =
+        static_cast<Scalar>(spread > 0 ? spread * gains_.widest_share(products) : spread);
     const auto& reach = gains_.reach(products);
     const double unit = gains_.unit(products);
     const double threshold = query.threshold[products ? 1 : 0];
@@ -300,9 +302,11 @@ class Screen {
       return static_cast<Scalar>(std::min(1e30, (found.floor() * threshold - flat) / unit));
     };
     Scalar limit = cut();
-    // Written so that a NaN counts as a hit.
+    // A rough bound sifts the terms. It is written so that a NaN counts as a hit.
     const auto hit = [&](Index t, Index c) {
-      return bits[c] & ((std::abs(sum(t + c)) + widest) * gains[t + c] <= limit ? 0U : ~0U);
+      const Scalar slack = widest * gains[t + c];
+      const Scalar bound = std::abs(sum(t + c)) * gains[t + c] + (most < slack ? most : slack);
+      return bits[c] & (bound <= limit ? 0U : ~0U);
     };
     const Index first = layout.offset(j) - start;
     const Index end = layout.offset(end_row) - start;

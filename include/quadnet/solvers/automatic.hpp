@@ -1,7 +1,7 @@
 // The default solver, which picks a method for each fit by its estimated cost:
 //
 //   dense solution, strong ridge     conjugate gradients on the dual
-//   rows outnumber the working set   shuffled descent on the Gram matrix
+//   rows outnumber the working set   greedy (on a GPU, shuffled) descent on the Gram matrix
 //   otherwise                        shuffled descent on the rows, or FISTA without it
 //   descent crawls                   Cholesky steps on the support between its epochs
 //   ... with a ridge and few rows    Newton's method on the dual

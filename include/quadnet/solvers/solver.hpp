@@ -16,8 +16,8 @@ namespace detail {
 /// From this l2 on, for a standardized term, solutions may be dense and the dual is easy.
 inline constexpr double strong_ridge = 0.02;
 
-/// The largest KKT violation, as a multiple of the allowed one. A NaN gives infinity. The
-/// search ends at the first that is above `enough`.
+/// The largest KKT violation, as a multiple of the allowed one. The search ends at the first
+/// that is above `enough`. A NaN on the way gives infinity.
 QUADNET_OUTLINE inline double worst_violation(std::span<const TermPenalty> penalty,
                                               const Eigen::VectorXd& beta,
                                               const Eigen::VectorXd& gradient,

@@ -122,18 +122,24 @@ class GramDescent {
     const T* up = up_;
     const T* down = down_;
     const Index size = gram_.padded();
+    constexpr Index packs = ceil_div(4, P::size);
     Indices index;
     std::memcpy(&index, first.data(), sizeof index);
-    P best{};
-    for (Index t = 0; t < size; t += P::size, index += P::size) {
-      const P now = group.taken_from(P::load(change + t), t);
-      now.store(change + t);
-      const P excess = (P::load(up + t) + now).max(P::load(down + t) - now);
-      const Indices tagged = (reinterpret_cast<Indices>(excess.v) & ~mask) | index;
-      best = best.max({reinterpret_cast<typename P::Vector>(tagged)});
+    P best[packs] = {};
+    for (Index t = 0; t < size;) {
+      QUADNET_UNROLL
+      for (Index r = 0; r < packs; ++r, t += P::size, index += P::size) {
+        const P now = group.taken_from(P::load(change + t), t);
+        now.store(change + t);
+        const P excess = (P::load(up + t) + now).max(P::load(down + t) - now);
+        const Indices tagged = (reinterpret_cast<Indices>(excess.v) & ~mask) | index;
+        best[r] = best[r].max({reinterpret_cast<typename P::Vector>(tagged)});
+      }
     }
-    const auto four = best.template largest<4>();
-    std::memcpy(out, &four, sizeof four);
+    for (Index r = 0; r < packs; ++r) {
+      const auto lanes = best[r].template largest<4>();
+      std::memcpy(out + r * P::size, &lanes, sizeof lanes);
+    }
   }
 
   const GramColumns<T>& gram_;
