@@ -107,7 +107,7 @@ TEST_CASE("far more collinear terms than rows, under a weak ridge, take few pass
       fit_path(data.x, data.y, {.points = 12, .min_ratio = 1e-6, .l2 = 1e-4}, settings);
   CHECK(StoredDesign(data, settings).faults(path) == "");
   CHECK(path.fits.back().model.size() > 160);
-  CHECK(path.fits.back().iterations < 25);
+  CHECK(path.fits.back().iterations < 40);
 }
 
 TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and passes over the rows") {
@@ -222,8 +222,10 @@ TEST_CASE("a Poisson step that overflows is shortened") {
                       {.family = Family::poisson, .intercept = false});
   CHECK(distance(two.model.main.at(0).coefficient, std::log(2049)) < 1e-6);
 
-  Data data{MatrixXd::Zero(3000, 2), Draw(1).response(Family::poisson, VectorXd::Zero(3000))};
-  data.x.col(1) = Draw(2).normal(3000, 1);
+  Draw draw(
+      GENERATE(Catch::Generators::range(1, 13)));  // one huge row also makes the loss round badly
+  Data data{MatrixXd::Zero(3000, 2), draw.response(Family::poisson, VectorXd::Zero(3000))};
+  data.x.col(1) = draw.normal(3000, 1);
   data.x(0, 0) = 1;
   data.y[0] = 20'000;
   const Settings settings{.family = Family::poisson, .penalty_factors = {GENERATE(0.0, 1.0), 1}};

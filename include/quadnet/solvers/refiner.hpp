@@ -119,7 +119,8 @@ bool Refiner<B>::step(double worst, double goal, Index last_pass) {
     set_.set_weights(estimate_.curvature());
   }
   if (!std::exchange(prepared_, set_.constant())) solver_->prepare(set_, penalty_, fits_ahead_);
-  const Eigen::VectorXd before = point().beta;
+  const Point start = point();
+  const Eigen::VectorXd& before = start.beta;
   const double ceiling = objective() + estimate_.loss_error();
   // A quadratic model is worth solving only as far as it is true, or as rounding lets it be.
   const double reach = !set_.constant() ? 0.03 : set_.in_double() ? 1e-10 : 1e-5;
@@ -140,7 +141,12 @@ bool Refiner<B>::step(double worst, double goal, Index last_pass) {
   Eigen::VectorXd beta = left < infinity ? problem.point.beta : before;
   const double room = left <= goal ? goal - left : left / 4;
   estimate_.move_to(beta, room / max_strictness_);
-  for (int halvings = 0; above(ceiling); ++halvings) {
+  // A long sum can round worse than `loss_error` says. The gradients judge a change that small.
+  const auto risen = [&] {
+    return above(ceiling) &&
+           (above(ceiling + 1e-11 * std::abs(ceiling)) || problem.change(start, point()) >= 0);
+  };
+  for (int halvings = 0; risen(); ++halvings) {
     for (Index t = 0; t < beta.size(); ++t)
       beta[t] = halvings < 60 ? (beta[t] + before[t]) / 2 : before[t];
     estimate_.anchor_at(beta);
