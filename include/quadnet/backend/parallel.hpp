@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 
@@ -36,22 +37,40 @@ class TaskRef {
   void (*call_)(const void*, Index);
 };
 
+/// This thread's number in its team.
+inline int thread_number() {
+#ifdef _OPENMP
+  return omp_get_thread_num();
+#else
+  return 0;
+#endif
+}
+
 /// Runs task(0), ..., task(count - 1). The first exception stops the rest and reaches the caller.
+/// Each thread starts on its own share of the tasks and then helps with the others, so that from
+/// one call to the next the same rows meet the same core's cache.
 QUADNET_OUTLINE inline void parallel_for(Index count, int threads, TaskRef task) {
   if (threads <= 1 || count <= 1) {
     for (Index i = 0; i < count; ++i) task(i);
     return;
   }
-  std::atomic<Index> next = 0;
+  struct alignas(64) Share {
+    std::atomic<Index> taken = 0;
+  };
+  std::array<Share, 16> shares;
+  const Index used = std::min<Index>(threads, std::ssize(shares));
   std::exception_ptr failure;
   std::atomic<bool> failed = false;
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
 #endif
   try {
-    for (Index i = next++; i < count; i = next++) task(i);
+    for (Index turn = 0; turn < used; ++turn) {
+      const Index share = (thread_number() + turn) % used;
+      const auto next = [&] { return count * share / used + shares[share].taken++; };
+      for (Index i = next(); i < count * (share + 1) / used && !failed; i = next()) task(i);
+    }
   } catch (...) {
-    next = count;
     if (!failed.exchange(true)) failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <type_traits>
 #include <vector>
 
@@ -37,6 +38,13 @@ struct Segment {
   T scale = 1;
 };
 
+/// Asks for the cache line at data + offset, which need not exist.
+template <class T>
+QUADNET_KERNEL inline void prefetch(const T* data, Index offset) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(data) + offset * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+}
+
 /// Reads a segment in packs.
 template <class P>
 class Reader {
@@ -49,6 +57,11 @@ class Reader {
       center_ = P::constant(segment.center);
       scale_ = P::constant(segment.scale);
     }
+  }
+
+  /// Asks for row i of the next block. `ahead` is from `StandardColumns::ahead`.
+  QUADNET_KERNEL void request(Index i, Index ahead) const {
+    if (ahead != 0) prefetch(data_, ahead + i);
   }
 
   /// u / scale, for loops that can apply the scale once.
@@ -156,6 +169,18 @@ class StandardColumns {
                                                  : table_.column(feature.feature) + block.first;
       return {data, feature.center, feature.inverse_scale};
     }
+  }
+
+  /// Whether the table is too large to stay in cache.
+  [[nodiscard]] bool from_memory() const { return rows() * size() > 1'000'000; }
+
+  /// How far it is to the next block, if a pass over so many terms should ask for that while it
+  /// works on this one, and otherwise 0. It pays where rows come from memory and a block fits L2.
+  template <class T>
+  [[nodiscard]] Index ahead(Index terms) const {
+    const Index bytes = std::min(size(), 2 * terms) * static_cast<Index>(sizeof(T));
+    if (!from_memory() || bytes * max_block_rows > 512 * Index{1024}) return 0;
+    return std::is_same_v<T, float> ? size() * float_stride() : double_rows_;
   }
 
  private:

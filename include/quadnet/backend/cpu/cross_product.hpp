@@ -164,8 +164,10 @@ class CrossProduct {
     T* left = scratch + right_unit * stride;
     using P = PackOf<W, T>;
     constexpr int height = sizeof(P) == 64 ? 6 : sizeof(P) == 32 ? 3 : 2;  // fills the registers
-    // With few features, the left columns have already brought the block into cache.
-    const bool from_memory = source_.rows() * source_.size() > 1'000'000 && source_.size() > 64;
+    // With few features, the left columns bring in the whole block, so it is the next that is due.
+    const Index ahead = std::is_same_v<T, float> ? source_.ahead<T>(source_.size()) : 0;
+    const bool by_columns = ahead == 0 && source_.from_memory() && source_.size() > 64;
+    Lookahead next = next_block(block, ahead);
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
     for (Index i = at.i; i < at.i_end; ++i) {
@@ -173,13 +175,13 @@ class CrossProduct {
     }
     std::array<const T*, right_unit> right{};
     std::array<double, 4 * left_unit> edge{};
-    const Index share = ceil_div(block.padded, ceil_div(at.i_end - at.i, height));
+    const Index share = ceil_div(block.padded, by_columns ? ceil_div(at.i_end - at.i, height) : 4);
     // The odd columns come first, where a sweep's triangle is narrow.
     for (Index k = at.k, width = (at.k_end - k - 1) % right_unit + 1; k < at.k_end;
          k += width, width = right_unit) {
       for (Index c = 0; c < right_unit; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
-      Lookahead next = from_memory ? lookahead(block, k + width) : Lookahead{};
+      if (by_columns) next = next_columns(block, k + width);
       const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
       const Index i_end = std::min(at.i_end, k + width - band_.lowest);
       for (Index i = i_begin; i < i_end; i += height) {
@@ -212,7 +214,7 @@ class CrossProduct {
     return spare;
   }
 
-  /// The next four right columns, which are requested from main memory a share at a time.
+  /// Four stretches of the table, which are requested from main memory a share at a time.
   struct Lookahead {
     std::array<const T*, 4> columns{};
     Index rows = 0;
@@ -221,12 +223,21 @@ class CrossProduct {
     QUADNET_KERNEL void request(Index share) {
       for (const Index end = std::min(rows, done + share); done < end; done += 64 / sizeof(T)) {
         QUADNET_UNROLL
-        for (const T* column : columns) __builtin_prefetch(column + done, 0, 2);
+        for (const T* column : columns) prefetch(column, done);
       }
     }
   };
 
-  [[nodiscard]] QUADNET_OUTLINE Lookahead lookahead(const RowBlock& block, Index k) const {
+  /// Floats alone lie block after block. Without a next block, or without `ahead`, it is empty.
+  [[nodiscard]] QUADNET_OUTLINE Lookahead next_block(const RowBlock& block, Index ahead) const {
+    if (ahead == 0 || block.first + block.rows == source_.rows()) return {};
+    Lookahead next{.rows = ahead / 4};
+    for (Index c = 0; c < 4; ++c)
+      next.columns[c] = source_.segment<T>(block, 0).data + ahead + c * next.rows;
+    return next;
+  }
+
+  [[nodiscard]] QUADNET_OUTLINE Lookahead next_columns(const RowBlock& block, Index k) const {
     Lookahead next{.rows = block.padded};
     for (Index c = 0; c < 4; ++c) {
       const Column& column = right_[std::min(k + c, std::ssize(right_) - 1)];

@@ -41,7 +41,7 @@ Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
 /// out[c] += left . u_k for `Count` pairs.
 template <class P, int Count, class T = typename P::Scalar>
 QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBlock& block,
-                                    const T* left, const Pair* pairs, double* out) {
+                                    Index ahead, const T* left, const Pair* pairs, double* out) {
   static_assert(2 * P::size <= row_unit);
   Reader<P> u[Count];
   T scale[Count];
@@ -60,6 +60,8 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
     }
   };
   for (Index i = 0; i < block.padded; i += 2 * P::size) {
+    QUADNET_UNROLL
+    for (int c = 0; c < Count; ++c) u[c].request(i, ahead);
     add(i, 0);
     add(i + P::size, 1);
   }
@@ -70,6 +72,7 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
 template <class T>
 Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd& v,
                             std::span<const Pair> pairs, const Machine& machine) {
+  const Index ahead = source.ahead<T>(std::ssize(pairs));
   const auto add = [&]<class W>(W, const RowBlock& block, const T* weights, Index t, Index end,
                                 double* out) QUADNET_KERNEL {
     using P = PackOf<W, T>;
@@ -78,10 +81,12 @@ Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd
       const Index last = end_of_run(pairs, t, end);
       const Reader<P> u_j(source.segment<T>(block, pairs[t].j));
       for (Index i = 0; i < block.padded; i += P::size) {
+        u_j.request(i, ahead);
         (u_j[i] * P::load(weights + i)).store(&left[i]);
       }
-      for (; t + 4 <= last; t += 4) add_dots<P, 4>(source, block, left.data(), &pairs[t], out + t);
-      for (; t < last; ++t) add_dots<P, 1>(source, block, left.data(), &pairs[t], out + t);
+      for (; t + 4 <= last; t += 4)
+        add_dots<P, 4>(source, block, ahead, left.data(), &pairs[t], out + t);
+      for (; t < last; ++t) add_dots<P, 1>(source, block, ahead, left.data(), &pairs[t], out + t);
     }
   };
   return sum_over_blocks<T>(source, v, 1, std::ssize(pairs), machine, add);
@@ -89,6 +94,8 @@ Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd
 
 inline Moments listed_moments(const StandardColumns& source, const Eigen::VectorXd& v,
                               std::span<const Column> columns, const Machine& machine) {
+  const Index count = std::ssize(columns);
+  const Index ahead = source.ahead<double>(count);
   const auto add = [&]<class W>(W, const RowBlock& block, const double* weights, Index first,
                                 Index end, double* out) QUADNET_KERNEL {
     using P = PackOf<W, double>;
@@ -97,6 +104,8 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
       P sums[2] = {};
       P squares[2] = {};
       for (Index i = 0; i < block.padded; i += 2 * P::size) {
+        term.u_j.request(i, ahead);
+        term.u_k.request(i, ahead);
         QUADNET_UNROLL
         for (Index half = 0; half < 2; ++half) {
           const P z = term.unscaled(i + half * P::size);
@@ -110,7 +119,6 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
       out[2 * t + 1] += (squares[0] + squares[1]).sum() * scale * scale;
     }
   };
-  const Index count = std::ssize(columns);
   const Eigen::VectorXd sums = sum_over_blocks<double>(source, v, 2, count, machine, add);
   Moments moments(2, count);
   std::copy_n(sums.data(), sums.size(), moments.data());
@@ -120,7 +128,8 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
 /// partners += the sum of value * u_k over `Count` pairs.
 template <class P, int Count, class T = typename P::Scalar>
 QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const RowBlock& block,
-                                        const Pair* pairs, const double* values, T* partners) {
+                                        Index ahead, const Pair* pairs, const double* values,
+                                        T* partners) {
   Reader<P> u[Count];
   P value[Count];
   QUADNET_UNROLL
@@ -130,11 +139,17 @@ QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const Row
     value[c] = P::constant(static_cast<T>(values[c]) * segment.scale);
   }
   const Index rows = block.padded;
-  for (Index i = 0; i < rows; i += P::size) {
+  const auto add = [&](Index i) QUADNET_KERNEL {
     P sum = P::load(partners + i);
     QUADNET_UNROLL
     for (int c = 0; c < Count; ++c) sum = sum.plus(value[c], u[c].centered(i));
     sum.store(partners + i);
+  };
+  for (Index i = 0; i < rows; i += 2 * P::size) {
+    QUADNET_UNROLL
+    for (int c = 0; c < Count; ++c) u[c].request(i, ahead);
+    add(i);
+    add(i + P::size);
   }
 }
 
@@ -162,6 +177,7 @@ template <class T>
 void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
                     const double* values, const Machine& machine, Eigen::VectorXd& out) {
   const Index count = std::ssize(pairs);
+  const Index ahead = source.ahead<T>(count);
   const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
     using P = PackOf<W, T>;
     BlockArray<T> partners;
@@ -170,12 +186,13 @@ void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
       const Index last = end_of_run(pairs, t, count);
       const Reader<P> u_j(source.segment<T>(block, pairs[t].j));
       for (; t + 4 <= last; t += 4) {
-        add_partners<P, 4>(source, block, &pairs[t], values + t, partners.data());
+        add_partners<P, 4>(source, block, ahead, &pairs[t], values + t, partners.data());
       }
       for (; t < last; ++t) {
-        add_partners<P, 1>(source, block, &pairs[t], values + t, partners.data());
+        add_partners<P, 1>(source, block, ahead, &pairs[t], values + t, partners.data());
       }
       for (Index i = 0; i < block.padded; i += P::size) {
+        u_j.request(i, ahead);
         P::load(rows + i).plus(u_j[i], P::load(&partners[i])).store(rows + i);
         P{}.store(&partners[i]);
       }

@@ -109,7 +109,7 @@ class TiledPairs {
         const Reader<P> u(segment);
         QUADNET_UNROLL
         for (Index i = 0; i < length; i += P::size, to += P::size) {
-          if (i * sizeof(T) % 64 == 0) __builtin_prefetch(segment.data + row + rows + i, 0, 2);
+          if (i * sizeof(T) % 64 == 0) prefetch(segment.data, row + rows + i);
           (i < rows ? u[row + i] : P{}).store(to);
         }
       }
