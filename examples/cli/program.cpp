@@ -14,6 +14,7 @@
 #include "progress.hpp"
 #include "quadnet/json.hpp"
 #include "summary.hpp"
+#include "threads.hpp"
 
 namespace quadnet::cli {
 namespace {
@@ -81,6 +82,7 @@ int run_program(int argc, const char* const* argv, const Platform& platform) {
   const bool leader = platform.share.rank == 0;
   std::string message;
   keep_freed_memory();
+  use_huge_pages();
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // so that a full quota is an error, not a kill
   try {
     const std::optional<Options> options = parse_options(argc, argv, !leader);

@@ -1,5 +1,7 @@
 #include "threads.hpp"
 
+#include "quadnet/backend/buffer.hpp"
+
 #if defined(_OPENMP) && defined(__linux__)
 #include <omp.h>
 #include <sched.h>
@@ -7,6 +9,9 @@
 #endif
 
 namespace quadnet::cli {
+
+// A large buffer asks for huge pages, and once it is freed, small ones take its place in the heap.
+void use_huge_pages() { const detail::Bytes reserved(13'000'000); }
 
 // Linux often starts a thread on its parent's core, where libgomp's parent then spins for 5 to
 // 15 ms, waiting for it. A team larger than the machine sleeps instead of spinning, and its threads
@@ -29,6 +34,7 @@ void start_threads([[maybe_unused]] int asked) {
   // The extra thread leaves while the others are still awake on their own cores.
 #pragma omp parallel
   {
+    use_huge_pages();
 #pragma omp barrier
   }
 #endif

@@ -2,8 +2,8 @@
 // product behind sweeps, moments and Gram matrices.
 //
 // Vectors run along the rows, so nothing is transposed or packed. A register tile holds the dot
-// products of a few left columns, which stay in L2, with four right ones, which stay in L1. Sums
-// within a block are in T and sums across blocks in double.
+// products of a few left columns, which stay in L2, with four or eight right ones, which stay in
+// L1. Sums within a block are in T and sums across blocks in double.
 #pragma once
 
 #include <algorithm>
@@ -45,19 +45,19 @@ QUADNET_KERNEL inline void generate(const StandardColumns& source, const RowBloc
   }
 }
 
-/// out(a, b) = left_a . right_b for `Height` left columns and four right ones, plus what it held
-/// unless `fresh`.
-template <class P, int Height, class T = typename P::Scalar>
+/// out(a, b) = left_a . right_b for `Height` left columns and `Breadth` right ones, plus what it
+/// held unless `fresh`.
+template <class P, int Height, int Breadth, class T = typename P::Scalar>
 QUADNET_KERNEL inline void multiply_tile(const T* left, Index left_stride, const T* const* right,
                                          Index rows, double* out, Index out_stride, bool fresh) {
   static constexpr std::array<double, 4> nothing{};
-  P sums[Height][4] = {};
+  P sums[Height][Breadth] = {};
   for (Index i = 0; i < rows; i += P::size) {
     P l[Height];
     QUADNET_UNROLL
     for (int a = 0; a < Height; ++a) l[a] = P::load(left + a * left_stride + i);
     QUADNET_UNROLL
-    for (int b = 0; b < 4; ++b) {
+    for (int b = 0; b < Breadth; ++b) {
       P r = P::load(right[b] + i);
       r.pin();
       QUADNET_UNROLL
@@ -66,7 +66,11 @@ QUADNET_KERNEL inline void multiply_tile(const T* left, Index left_stride, const
   }
   QUADNET_UNROLL
   for (int a = 0; a < Height; ++a) {
-    add_sums(sums[a][0], sums[a][1], sums[a][2], sums[a][3], fresh ? nothing.data() : out, out);
+    QUADNET_UNROLL
+    for (int b = 0; b < Breadth; b += 4) {
+      const P* four = sums[a] + b;
+      add_sums(four[0], four[1], four[2], four[3], fresh ? nothing.data() : out + b, out + b);
+    }
     out += out_stride;
   }
 }
@@ -123,7 +127,7 @@ class CrossProduct {
  private:
   static constexpr Index left_unit = 6;
   static constexpr Index left_limit = 384 / sizeof(T);
-  static constexpr Index right_unit = 4;
+  static constexpr Index right_unit = 8;
   static constexpr Index right_limit = 768;
 
   struct Place {
@@ -163,34 +167,38 @@ class CrossProduct {
     const Index stride = this->stride();
     T* left = scratch + right_unit * stride;
     using P = PackOf<W, T>;
-    constexpr int height = sizeof(P) == 64 ? 6 : sizeof(P) == 32 ? 3 : 2;  // fills the registers
+    // A tile fills the registers. It is low, since L2 cannot deliver more left columns in time.
+    constexpr int height = sizeof(P) > 16 ? 3 : 2;
+    constexpr int breadth = sizeof(P) == 64 ? 8 : 4;
     // With few features, the left columns bring in the whole block, so it is the next that is due.
     const Index ahead = std::is_same_v<T, float> ? source_.ahead<T>(source_.size()) : 0;
     const bool by_columns = ahead == 0 && source_.from_memory() && source_.size() > 64;
-    Lookahead next = next_block(block, ahead);
+    Lookahead next;
+    if (ahead > 0 && block.first + block.rows < source_.rows())
+      next = {{source_.segment<T>(block, 0).data + ahead}, 1, ahead};
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
     for (Index i = at.i; i < at.i_end; ++i) {
       generate<P>(source_, block, left_[i], v.data(), left + (i - at.i) * stride);
     }
-    std::array<const T*, right_unit> right{};
-    std::array<double, 4 * left_unit> edge{};
-    const Index share = ceil_div(block.padded, by_columns ? ceil_div(at.i_end - at.i, height) : 4);
+    std::array<const T*, breadth> right{};
+    std::array<double, right_unit * height> edge{};
+    const Index share = ceil_div(block.padded, by_columns ? ceil_div(at.i_end - at.i, height) : 1);
     // The odd columns come first, where a sweep's triangle is narrow.
-    for (Index k = at.k, width = (at.k_end - k - 1) % right_unit + 1; k < at.k_end;
-         k += width, width = right_unit) {
-      for (Index c = 0; c < right_unit; ++c)
+    for (Index k = at.k, width = (at.k_end - k - 1) % breadth + 1; k < at.k_end;
+         k += width, width = breadth) {
+      for (Index c = 0; c < breadth; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
-      if (by_columns) next = next_columns(block, k + width);
+      if (by_columns) next = columns_from(block, k + width, breadth);
       const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
       const Index i_end = std::min(at.i_end, k + width - band_.lowest);
       for (Index i = i_begin; i < i_end; i += height) {
         next.request(share);
         double* out = sums.data + (i - at.i) * sums.stride + k - at.k;
-        const bool whole = i + height <= at.i_end && width == right_unit;
-        multiply_tile<P, height>(left + (i - at.i) * stride, stride, right.data(), block.padded,
-                                 whole ? out : edge.data(), whole ? sums.stride : 4,
-                                 fresh || !whole);
+        const bool whole = i + height <= at.i_end && width == breadth;
+        multiply_tile<P, height, breadth>(left + (i - at.i) * stride, stride, right.data(),
+                                          block.padded, whole ? out : edge.data(),
+                                          whole ? sums.stride : right_unit, fresh || !whole);
         if (!whole)
           add_edge(edge.data(), std::min<Index>(height, at.i_end - i), width, {out, sums.stride},
                    fresh);
@@ -201,7 +209,8 @@ class CrossProduct {
   QUADNET_OUTLINE static void add_edge(const double* tile, Index rows, Index columns, Target to,
                                        bool fresh) {
     for (Index a = 0; a < rows; ++a, to.data += to.stride) {
-      for (Index b = 0; b < columns; ++b) to.data[b] = tile[4 * a + b] + (fresh ? 0 : to.data[b]);
+      for (Index b = 0; b < columns; ++b)
+        to.data[b] = tile[right_unit * a + b] + (fresh ? 0 : to.data[b]);
     }
   }
 
@@ -214,35 +223,25 @@ class CrossProduct {
     return spare;
   }
 
-  /// Four stretches of the table, which are requested from main memory a share at a time.
+  /// Stretches of the table, which are requested from main memory a share at a time.
   struct Lookahead {
-    std::array<const T*, 4> columns{};
-    Index rows = 0;
+    std::array<const T*, right_unit> stretches{};
+    Index count = 0;
+    Index length = 0;
     Index done = 0;
 
     QUADNET_KERNEL void request(Index share) {
-      for (const Index end = std::min(rows, done + share); done < end; done += 64 / sizeof(T)) {
-        QUADNET_UNROLL
-        for (const T* column : columns) prefetch(column, done);
+      for (const Index end = std::min(length, done + share); done < end; done += 64 / sizeof(T)) {
+        for (Index c = 0; c < count; ++c) prefetch(stretches[c], done);
       }
     }
   };
 
-  /// Floats alone lie block after block. Without a next block, or without `ahead`, it is empty.
-  [[nodiscard]] QUADNET_OUTLINE Lookahead next_block(const RowBlock& block, Index ahead) const {
-    if (ahead == 0 || block.first + block.rows == source_.rows()) return {};
-    Lookahead next{.rows = ahead / 4};
-    for (Index c = 0; c < 4; ++c)
-      next.columns[c] = source_.segment<T>(block, 0).data + ahead + c * next.rows;
-    return next;
-  }
-
-  [[nodiscard]] QUADNET_OUTLINE Lookahead next_columns(const RowBlock& block, Index k) const {
-    Lookahead next{.rows = block.padded};
-    for (Index c = 0; c < 4; ++c) {
-      const Column& column = right_[std::min(k + c, std::ssize(right_) - 1)];
-      next.columns[c] = source_.segment<T>(block, column.pair.k).data;
-    }
+  [[nodiscard]] QUADNET_OUTLINE Lookahead columns_from(const RowBlock& block, Index k,
+                                                       Index count) const {
+    Lookahead next{.count = std::min(count, std::ssize(right_) - k), .length = block.padded};
+    for (Index c = 0; c < next.count; ++c)
+      next.stretches[c] = source_.segment<T>(block, right_[k + c].pair.k).data;
     return next;
   }
 
