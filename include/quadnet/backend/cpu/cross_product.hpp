@@ -46,13 +46,15 @@ QUADNET_KERNEL inline void generate(const StandardColumns& source, const RowBloc
 }
 
 /// out(a, b) = left_a . right_b for `Height` left columns and `Breadth` right ones, plus what it
-/// held unless `fresh`.
+/// held unless `fresh`. Meanwhile it asks memory for as many values from `due` on.
 template <class P, int Height, int Breadth, class T = typename P::Scalar>
 QUADNET_KERNEL inline void multiply_tile(const T* left, Index left_stride, const T* const* right,
-                                         Index rows, double* out, Index out_stride, bool fresh) {
+                                         Index rows, double* out, Index out_stride, bool fresh,
+                                         const T* due) {
   static constexpr std::array<double, 4> nothing{};
   P sums[Height][Breadth] = {};
   for (Index i = 0; i < rows; i += P::size) {
+    prefetch(due, i);
     P l[Height];
     QUADNET_UNROLL
     for (int a = 0; a < Height; ++a) l[a] = P::load(left + a * left_stride + i);
@@ -170,12 +172,11 @@ class CrossProduct {
     // A tile fills the registers. It is low, since L2 cannot deliver more left columns in time.
     constexpr int height = sizeof(P) > 16 ? 3 : 2;
     constexpr int breadth = sizeof(P) == 64 ? 8 : 4;
-    // With few features, the left columns bring in the whole block, so it is the next that is due.
+    // With few features the left columns bring in the whole block, so the next block is due. With
+    // many, the next right columns are.
     const Index ahead = std::is_same_v<T, float> ? source_.ahead<T>(source_.size()) : 0;
     const bool by_columns = ahead == 0 && source_.from_memory() && source_.size() > 64;
-    Lookahead next;
-    if (ahead > 0 && block.first + block.rows < source_.rows())
-      next = {{source_.segment<T>(block, 0).data + ahead}, 1, ahead};
+    Index requested = block.first + block.rows < source_.rows() ? 0 : ahead;
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
     for (Index i = at.i; i < at.i_end; ++i) {
@@ -183,22 +184,27 @@ class CrossProduct {
     }
     std::array<const T*, breadth> right{};
     std::array<double, right_unit * height> edge{};
-    const Index share = ceil_div(block.padded, by_columns ? ceil_div(at.i_end - at.i, height) : 1);
     // The odd columns come first, where a sweep's triangle is narrow.
     for (Index k = at.k, width = (at.k_end - k - 1) % breadth + 1; k < at.k_end;
          k += width, width = breadth) {
       for (Index c = 0; c < breadth; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
-      if (by_columns) next = columns_from(block, k + width, breadth);
+      Index next = k + width;
+      const Index next_end = by_columns ? std::min(at.k_end, next + breadth) : next;
       const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
       const Index i_end = std::min(at.i_end, k + width - band_.lowest);
       for (Index i = i_begin; i < i_end; i += height) {
-        next.request(share);
+        const T* due = right[0];
+        if (next < next_end) due = source_.segment<T>(block, right_[next++].pair.k).data;
+        if (requested < ahead) {
+          due = source_.segment<T>(block, 0).data + ahead + requested;
+          requested += block.padded;
+        }
         double* out = sums.data + (i - at.i) * sums.stride + k - at.k;
         const bool whole = i + height <= at.i_end && width == breadth;
         multiply_tile<P, height, breadth>(left + (i - at.i) * stride, stride, right.data(),
                                           block.padded, whole ? out : edge.data(),
-                                          whole ? sums.stride : right_unit, fresh || !whole);
+                                          whole ? sums.stride : right_unit, fresh || !whole, due);
         if (!whole)
           add_edge(edge.data(), std::min<Index>(height, at.i_end - i), width, {out, sums.stride},
                    fresh);
@@ -221,28 +227,6 @@ class CrossProduct {
     }
     generate<P>(source_, block, column, static_cast<const T*>(nullptr), spare);
     return spare;
-  }
-
-  /// Stretches of the table, which are requested from main memory a share at a time.
-  struct Lookahead {
-    std::array<const T*, right_unit> stretches{};
-    Index count = 0;
-    Index length = 0;
-    Index done = 0;
-
-    QUADNET_KERNEL void request(Index share) {
-      for (const Index end = std::min(length, done + share); done < end; done += 64 / sizeof(T)) {
-        for (Index c = 0; c < count; ++c) prefetch(stretches[c], done);
-      }
-    }
-  };
-
-  [[nodiscard]] QUADNET_OUTLINE Lookahead columns_from(const RowBlock& block, Index k,
-                                                       Index count) const {
-    Lookahead next{.count = std::min(count, std::ssize(right_) - k), .length = block.padded};
-    for (Index c = 0; c < next.count; ++c)
-      next.stretches[c] = source_.segment<T>(block, right_[k + c].pair.k).data;
-    return next;
   }
 
   const StandardColumns& source_;

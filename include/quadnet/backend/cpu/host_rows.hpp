@@ -29,10 +29,8 @@ class HostRows {
     out.resize(first.size());
     const Split chunks = split(first.size());
     parallel_for(chunks.count, machine_.threads, [&](Index chunk) {
-      const Step local = step;  // a copy that `out` cannot alias
-      for (Index i = chunks.begin(chunk), end = chunks.end(chunk); i < end; ++i) {
-        out[i] = local(first[i], rest[i]...);
-      }
+      map_rows(step, chunks.begin(chunk), chunks.end(chunk), out.data(), first.data(),
+               rest.data()...);
     });
   }
 
@@ -59,6 +57,12 @@ class HostRows {
 
  private:
   static constexpr Index max_chunks = 16;
+
+  /// Its arguments are copies, which no store can alias.
+  template <class Step, class... Value>
+  static void map_rows(Step step, Index i, Index end, double* out, const Value*... in) {
+    for (; i < end; ++i) out[i] = step(in[i]...);
+  }
 
   static Split split(Index rows) { return Split::into(rows, task_count(real(rows), max_chunks)); }
 
