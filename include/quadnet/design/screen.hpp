@@ -263,8 +263,9 @@ class Screen {
     const Scalar* gains = gains_.of(panel, gain_scratch_);
     const Index start = layout.offset(panel.first_row);
     const Index size = layout.offset(panel.end_row) - start;
+    const Index most = 2 + size * Index{sizeof(Scalar)} / 200'000;
     const Split slices =
-        Split::into(size, std::min(panel.rows(), task_count(2 * real(size), 2 + size / 50'000)));
+        Split::into(size, std::min(panel.rows(), task_count(2 * real(size), most)));
     mark_known(panel);
     std::vector<Candidates> parts(slices.count, found.emptied());
     parallel_for(slices.count, design_.backend().threads(), [&](Index slice) {
@@ -302,11 +303,11 @@ class Screen {
       return static_cast<Scalar>(std::min(1e30, (found.floor() * threshold - flat) / unit));
     };
     Scalar limit = cut();
-    // A rough bound sifts the terms. It is written so that a NaN counts as a hit.
+    // A rough bound sifts the terms. Comparing floats vectorizes, and a NaN or an underflow hits.
     const auto hit = [&](Index t, Index c) {
       const Scalar slack = widest * gains[t + c];
       const Scalar bound = std::abs(sum(t + c)) * gains[t + c] + (most < slack ? most : slack);
-      return bits[c] & (bound <= limit ? 0U : ~0U);
+      return bits[c] & (static_cast<float>(limit - bound) > 0 ? 0U : ~0U);
     };
     const Index first = layout.offset(j) - start;
     const Index end = layout.offset(end_row) - start;
