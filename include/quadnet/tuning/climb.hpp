@@ -93,16 +93,22 @@ inline Climb climb(const BatchScorer& scorer, L1L2 start, const ClimbRule& rule,
 
   L1L2 step = rule.step.value_or(L1L2{2, 10});
   bool may_refine = !rule.step;
-  std::optional<Scored> next = best_of({start}, {start.l1, start.l2});
-  if (next) result.trace.push_back(*next);
-  while (next) {
-    const Scored candidate = result.trace.back();
-    std::vector<L1L2> neighbours;
-    for (const double l2 : detail::around(candidate.l2, step.l2, !rule.step)) {
-      for (const double l1 : detail::around(candidate.l1, step.l1, !rule.step))
-        neighbours.push_back({l1, l2});
+  const auto neighbourhood = [&](double at_l1, double at_l2) {
+    std::vector<L1L2> points;
+    for (const double l2 : detail::around(at_l2, step.l2, !rule.step)) {
+      for (const double l1 : detail::around(at_l1, step.l1, !rule.step)) points.push_back({l1, l2});
     }
-    next = best_of(neighbours, candidate);
+    return points;
+  };
+  // The start's neighbours are needed in any case, so they share its batch.
+  std::vector<L1L2> first = neighbourhood(start.l1, start.l2);
+  first.insert(first.begin(), start);
+  result.cancelled = !detail::fill_cache(first, {start.l1, start.l2}, scorer, cache);
+  if (result.cancelled) return result;
+  result.trace.push_back(best_of({start}, {start.l1, start.l2}).value());
+  while (true) {
+    const Scored candidate = result.trace.back();
+    const auto next = best_of(neighbourhood(candidate.l1, candidate.l2), candidate);
     if (!next) break;
     const double gained = advantage(*next, candidate);
     if (gained > 0 &&

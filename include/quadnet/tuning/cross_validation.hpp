@@ -91,15 +91,10 @@ class GridSearch {
   void follow(std::span<const Penalties> path) {
     path = capped(path);
     scorer_.restart();
-    // Folds that are not resident start afresh with each batch, so their batches are longer.
-    const Index wanted = automatic_           ? points_per_decade / 4
-                         : scorer_.resident() ? 20
-                                              : std::ssize(path);
-    const Index batch = std::min(wanted, scorer_.batch_limit());
     std::vector<Scored> scores;
     bool holds_best = false;
     while (!path.empty() && !scorer_.cancelled() && !(automatic_ && far_enough(scores))) {
-      const Index count = std::min(batch, std::ssize(path));
+      const Index count = std::min({batch_after(scores), scorer_.batch_limit(), std::ssize(path)});
       const std::vector<Scored> fresh = scorer_.score(path.first(count), WarmStart::from_previous);
       path = path.subspan(count);
       for (Index c = 0; c < std::ssize(fresh); ++c) {
@@ -113,6 +108,24 @@ class GridSearch {
       }
     }
     if (holds_best) best_path_ = std::move(scores);
+  }
+
+  /// How many points of a path to score next. Folds that are not resident start afresh with each
+  /// batch, so theirs are as long as is likely to be needed.
+  [[nodiscard]] Index batch_after(const std::vector<Scored>& scores) const {
+    constexpr Index stride = points_per_decade / 4;
+    if (scorer_.resident()) return automatic_ ? stride : 20;
+    if (!automatic_) return scorer_.batch_limit();
+    if (scores.empty()) return 3 * stride;  // no path ends sooner
+    const Index done = std::ssize(scores);
+    const Scored& last = scores.back();
+    const Index left = std::ssize(best_path_) - done;
+    const double unit = gain_unit(last.score, options_.score.higher_is_better);
+    // A path that keeps pace with the best one will end about where that did.
+    if (left > 0 && advantage(best_path_[done - 1], last) <= 0.02 * unit)
+      return std::clamp(left, stride, done + stride);
+    const bool improving = last.l1 == result_.best.l1 && last.l2 == result_.best.l2;
+    return improving ? 2 * stride : stride;
   }
 
   /// Whether going further down a path is pointless.

@@ -4,13 +4,14 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "quadnet/solvers/fitter.hpp"
 
 namespace quadnet::detail {
 
-/// Where each fit of a batch starts.
+/// Where each fit of a batch starts. Until a base has been adopted, the first fit is the base.
 enum class WarmStart { from_previous, from_base };
 
 template <Backend B>
@@ -59,8 +60,10 @@ class FoldFitter {
     const Eigen::VectorXd offset = pick(problem.settings().offset, held_out);
     std::vector<Stop> stops;
     batch_.clear();
-    if (start == WarmStart::from_base && base_) fitter_->start_from(*base_, std::ssize(candidates));
+    bool started = start != WarmStart::from_base;
     for (Index c = 0; c < std::ssize(candidates); ++c) {
+      if (base_ && !std::exchange(started, true))
+        fitter_->start_from(*base_, std::ssize(candidates) - c);
       Fit fit = fitter_->fit_model(candidates[c], std::ssize(candidates) - c,
                                    [&] { return keep_going(false); });
       if (fit.stop == Stop::cancelled) break;
@@ -68,6 +71,7 @@ class FoldFitter {
       for (Index i = 0; i < predicted.size(); ++i) eta(held_out[i], c) = predicted[i];
       stops.push_back(fit.stop);
       if (start == WarmStart::from_base) {
+        if (!base_) base_ = fit.model;
         batch_.push_back(std::move(fit.model));
       } else {
         base_ = std::move(fit.model);
