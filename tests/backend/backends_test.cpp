@@ -34,6 +34,29 @@ TEST_CASE("a list of pairs over several tiles matches the stored columns", "[thr
   check_list(backend, stored, stored.pairs(13), Precision::exact, 1e-12);
 }
 
+TEST_CASE("a table that is requested from memory ahead of time matches the stored columns") {
+  const Index features = GENERATE(13, 259);  // by blocks, and by columns
+  const Stored stored(1'040'000 / features, features);
+  Cpu backend(Table(stored.x), 2);
+  backend.standardize(stored.standardizers);
+  const Index first = std::max<Index>(0, features - 20);
+  Sums sums;
+  backend.sweep(Precision::search, stored.v, {0, 7, first, features + 1}, sums);
+  const MatrixXd expected =
+      stored.cross(stored.u.leftCols(7), stored.u.rightCols(features + 1 - first));
+  CHECK(distance(sums.rightCols(7).reshaped(), expected.rightCols(7).reshaped()) < 2e-5);
+  const auto pairs = stored.pairs(features == 13 ? 5 : 1001);
+  check_list(backend, stored, pairs, Precision::search, 2e-5);
+  check_list(backend, stored, pairs, Precision::exact, 1e-11);
+}
+
+TEST_CASE("each task runs once, whether threads or tasks are more", "[threads]") {
+  const Index count = GENERATE(2, 5, 101);
+  std::vector<int> runs(count);
+  detail::parallel_for(count, GENERATE(2, 3, 19), [&](Index task) { ++runs[task]; });
+  CHECK(std::ranges::count(runs, 1) == count);
+}
+
 TEST_CASE("sparse products that are too many to store match the stored columns") {
   const Stored stored(23, 91);
   SparseBackend backend(SparseTable(stored.x.sparseView()));

@@ -110,6 +110,16 @@ TEST_CASE("far more collinear terms than rows, under a weak ridge, take few pass
   CHECK(path.fits.back().iterations < 40);
 }
 
+TEST_CASE("a lasso sheds a dense warm start among collinear terms") {
+  const Data data = spectra(30, 40);
+  const Fit dense = fit(data.x, data.y, {.l1 = 1e-5, .l2 = 1e-3, .relative = true});
+  REQUIRE(dense.model.size() > 500);
+  const Fit lasso =
+      fit(data.x, data.y, {.l1 = 1e-5, .relative = true}, {}, {.warm_start = dense.model});
+  CHECK(StoredDesign(data, {}).faults(lasso) == "");
+  CHECK(lasso.model.size() < 60);
+}
+
 TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and passes over the rows") {
   const Data data = example(12'000, 14);
   const Settings settings{.products = GENERATE(Products::centered, Products::raw),

@@ -71,6 +71,24 @@ TEST_CASE("cross-validated scores equal those of separate fits on the training r
   CHECK(StoredDesign(data, settings).faults(cv.fit, tight) == "");
 }
 
+TEST_CASE("folds too large to stay resident score like separate fits, in both searches") {
+  const Data data = example(1500, 75);  // each fold is allowed 34 MB for its Gram matrix
+  const std::vector<Index> labels = labels_by(1500, 3, 1);
+  const FoldOptions folds{.labels = {labels}};
+  const Problem<Cpu> problem(data.x, data.y);
+  REQUIRE(!detail::FoldScorer<Cpu>(problem, Automatic<Cpu>(), folds, {}, {}).resident());
+  const Tuning cv = cross_validate(problem, Automatic<Cpu>(), {.folds = folds});
+  const Tuning climbed =
+      hill_climb(problem, Automatic<Cpu>(), {.start = L1L2{4 * cv.best.l1, 1e-3}, .folds = folds});
+  CHECK(climbed.trace.size() > 1);
+  CHECK(distance(climbed.best.score, cv.best.score) < 0.02);
+  for (const Scored& point :
+       {cv.best, cv.scores.back(), climbed.scores[0], climbed.scores[1], climbed.scores.back()}) {
+    const VectorXd predicted = by_separate_fits(data, labels, {point.l1, point.l2}, {});
+    CHECK(distance(point.score, (predicted - data.y).squaredNorm() / 1500) < 1e-3);
+  }
+}
+
 TEST_CASE("integer weights equal repeated rows in cross-validation") {
   const Data data = example();
   const std::vector<Index> labels = labels_by(83, 3, 5);

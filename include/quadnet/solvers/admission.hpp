@@ -67,7 +67,8 @@ class Gatekeeper {
   /// `coefficients` are the caller's vectors whose terms must stay; they are shortened to match.
   void evict(Estimate<B>& estimate, std::initializer_list<Eigen::VectorXd*> coefficients) {
     const Index active = count_non_zeros(estimate.point().beta);
-    if (policy_ != Admission::strongest ||
+    const bool just_grown = estimate.point().beta.size() < set_.size();  // by a warm start
+    if (policy_ != Admission::strongest || just_grown ||
         set_.size() < std::max(2 * active + 8 * batch, next_eviction_))
       return;
     std::vector<Index> kept;

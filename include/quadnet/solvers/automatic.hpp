@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "quadnet/solvers/coordinate_descent.hpp"
 #include "quadnet/solvers/dual_cg.hpp"
@@ -27,7 +28,11 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   void prepare(WorkingSet<B>& set, std::span<const TermPenalty> penalty,
                Index fits_ahead) override {
     ridge_ = infinity;
-    for (const TermPenalty& p : penalty) ridge_ = std::min(ridge_, p.l2);
+    lasso_ = true;
+    for (const TermPenalty& p : penalty) {
+      ridge_ = std::min(ridge_, p.l2);
+      lasso_ = lasso_ && p.l2 < least_ridge;
+    }
     wide_ = wide_ && dual_cost(set) < infinity;
     if (wide_) return;
     const double multiply = 2 * set.pass_cost();
@@ -68,22 +73,32 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
 
  private:
   enum Method { gram, rows, products };
+  /// The dual needs this much.
+  static constexpr double least_ridge = 1e-10;
 
   /// Infinite where Newton's method on the dual cannot be used.
   [[nodiscard]] double dual_cost(const WorkingSet<B>& set) const {
     const double n = rows_of(set);
     const double terms = detail::real(set.size());
-    const bool usable = detail::RowsOnHost<B> && ridge_ > 1e-10 && terms > n &&
+    const bool usable = detail::RowsOnHost<B> && (lasso_ || ridge_ >= least_ridge) && terms > n &&
                         8 * n * (4 * n + 2 * terms) <= set.backend().gram_budget();
     return usable ? detail::dual_newton_cost(n, terms) : infinity;
   }
 
   /// False if descent must take over.
   bool by_dual_newton(Subproblem<B>& problem) {
-    if constexpr (detail::RowsOnHost<B>) detail::dual_newton(problem);
+    if constexpr (detail::RowsOnHost<B>) {
+      std::vector<TermPenalty> penalty(problem.penalty.begin(), problem.penalty.end());
+      for (TermPenalty& p : penalty) p.l2 = std::max(p.l2, least_ridge);
+      Subproblem<B> ridged{problem.set,  penalty,        problem.point,
+                           problem.goal, problem.random, problem.passes};
+      detail::dual_newton(ridged);
+      if (!lasso_ || problem.change(problem.point, ridged.point) < 0) problem.point = ridged.point;
+    }
     const bool solved = problem.violation(problem.point) <= problem.goal;
-    wide_ = solved && (fills_rows(problem.set, support(problem)) ||
-                       detail::real(problem.size()) > 4 * rows_of(problem.set));
+    wide_ = solved && !lasso_ &&
+            (fills_rows(problem.set, support(problem)) ||
+             detail::real(problem.size()) > 4 * rows_of(problem.set));
     return solved || problem.interrupted();
   }
 
@@ -122,8 +137,10 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
     return detail::real(set.backend().table().rows());
   }
 
-  static bool fills_rows(const WorkingSet<B>& set, double active) {
-    return active > rows_of(set) / 2;
+  /// A lasso needs no more terms than rows. The dual, with a trace of a ridge, sheds a great excess
+  /// at once, where steps on the support would take them out one by one.
+  [[nodiscard]] bool fills_rows(const WorkingSet<B>& set, double active) const {
+    return active > rows_of(set) * (lasso_ ? 2 : 0.5);
   }
 
   void descend(Subproblem<B>& problem) {
@@ -182,7 +199,9 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   double credit_ = 0;
   /// What it spares in one epoch of the current set.
   double spared_ = 0;
+  /// The least l2 of any term, and whether all have next to none.
   double ridge_ = 0;
+  bool lasso_ = false;
   /// Whether the last fit needed several pivots, so that the next should start with them.
   bool collinear_ = false;
   /// Whether the next fit should start with Newton's method on the dual, as the last one ended.

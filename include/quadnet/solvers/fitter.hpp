@@ -258,8 +258,7 @@ void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
 
 template <Backend B>
 Stop Fitter<B>::run(const detail::Rule& next) {
-  if (starts_left_ == 0)
-    gatekeeper_.evict(estimate_, {&null_beta_, &recent_[0].beta, &recent_[1].beta});
+  gatekeeper_.evict(estimate_, {&null_beta_, &start_, &recent_[0].beta, &recent_[1].beta});
   refiner_.set_rule(next);
 
   Stop stop = Stop::converged;
@@ -271,7 +270,7 @@ Stop Fitter<B>::run(const detail::Rule& next) {
       (!products || rule().l1[1] >= null_from * design().settings().interaction_factor);
   if (null) estimate_.move_to(null_beta_, 0);
   if (!null || (top_.lambda_max > 0 && refiner_.violation() > 1)) stop = search();
-  starts_left_ = std::max<Index>(0, starts_left_ - 1);
+  if (starts_left_ > 0 && --starts_left_ == 0) start_.resize(0);
   std::swap(recent_[0], recent_[1]);
   recent_[0].beta = point().beta;
   recent_[0].l1 = rule().l1[0];
