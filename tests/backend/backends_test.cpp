@@ -53,8 +53,12 @@ TEST_CASE("a table that is requested from memory ahead of time matches the store
 TEST_CASE("each task runs once, whether threads or tasks are more", "[threads]") {
   const Index count = GENERATE(2, 5, 101);
   std::vector<int> runs(count);
-  detail::parallel_for(count, GENERATE(2, 3, 19), [&](Index task) { ++runs[task]; });
+  const auto visit = [&](Index task) { ++runs[task]; };
+  detail::parallel_for(count, GENERATE(2, 3), visit);
   CHECK(std::ranges::count(runs, 1) == count);
+  // A nested call gets one thread, which must do every share.
+  detail::parallel_for(2, 2, [&](Index outer) { detail::parallel_for(outer * count, 19, visit); });
+  CHECK(std::ranges::count(runs, 2) == count);
 }
 
 TEST_CASE("sparse products that are too many to store match the stored columns") {

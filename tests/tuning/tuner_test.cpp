@@ -173,6 +173,17 @@ TEST_CASE("the climb follows its rule on any function, and scores each point onc
   CHECK(std::abs(std::log(best.l2 / 100)) < 0.6);
 }
 
+TEST_CASE("a climb that is cancelled at once keeps a start that was cached") {
+  const BatchScorer cancel = [](const Scored&, std::vector<Scored>&) { return false; };
+  ScoreCache cache;
+  CHECK(climb(cancel, {1, 1}, {}, cache).trace.empty());
+  cache.insert({1, 1, 5});
+  const Climb done = climb(cancel, {1, 1}, {}, cache);
+  CHECK(done.cancelled);
+  CHECK(done.trace.at(0).score == 5);
+  CHECK(done.scores.size() == 1);
+}
+
 TEST_CASE("a cache serves a later search on the same folds, and no other") {
   const Data data = example();
   ScoreCache cache;

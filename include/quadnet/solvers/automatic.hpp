@@ -4,7 +4,7 @@
 //   rows outnumber the working set   greedy (on a GPU, shuffled) descent on the Gram matrix
 //   otherwise                        shuffled descent on the rows, or FISTA without it
 //   descent crawls                   Cholesky steps on the support between its epochs
-//   ... with a ridge and few rows    Newton's method on the dual
+//   ... with few rows for its terms  Newton's method on the dual
 //
 // Where the number of epochs cannot be known, it rents before it buys: it pays for a Gram matrix or
 // a factorization once the epochs that they would have spared have cost as much.
@@ -33,7 +33,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
       ridge_ = std::min(ridge_, p.l2);
       lasso_ = lasso_ && p.l2 < least_ridge;
     }
-    wide_ = wide_ && dual_cost(set) < infinity;
+    wide_ = wide_ && !lasso_ && dual_cost(set) < infinity;
     if (wide_) return;
     const double multiply = 2 * set.pass_cost();
     const double on_rows = epochs_ * (DescendsOnRows<B> ? set.row_epoch_cost() : 10 * multiply);
@@ -140,7 +140,7 @@ class Automatic : public CopyableSolver<B, Automatic<B>> {
   /// A lasso needs no more terms than rows. The dual, with a trace of a ridge, sheds a great excess
   /// at once, where steps on the support would take them out one by one.
   [[nodiscard]] bool fills_rows(const WorkingSet<B>& set, double active) const {
-    return active > rows_of(set) * (lasso_ ? 2 : 0.5);
+    return active > (lasso_ ? std::max(2 * rows_of(set), 400.0) : rows_of(set) / 2);
   }
 
   void descend(Subproblem<B>& problem) {

@@ -104,9 +104,11 @@ inline Climb climb(const BatchScorer& scorer, L1L2 start, const ClimbRule& rule,
   std::vector<L1L2> first = neighbourhood(start.l1, start.l2);
   first.insert(first.begin(), start);
   result.cancelled = !detail::fill_cache(first, {start.l1, start.l2}, scorer, cache);
-  if (result.cancelled) return result;
-  result.trace.push_back(best_of({start}, {start.l1, start.l2}).value());
-  while (true) {
+  if (const auto scored = cache.find(start.l1, start.l2)) {
+    seen.insert(*scored);
+    result.trace.push_back(*scored);
+  }
+  while (!result.cancelled) {
     const Scored candidate = result.trace.back();
     const auto next = best_of(neighbourhood(candidate.l1, candidate.l2), candidate);
     if (!next) break;

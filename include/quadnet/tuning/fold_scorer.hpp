@@ -42,7 +42,7 @@ class FoldScorer {
   [[nodiscard]] Index folds() const { return std::ssize(fitters_); }
   [[nodiscard]] bool resident() const { return shared_.resident; }
   [[nodiscard]] bool cancelled() const { return cancelled_; }
-  /// The most candidates in a batch, whose predictions are held together.
+  /// The most points of a path in a batch, whose predictions are held together.
   [[nodiscard]] Index batch_limit() const {
     return std::max<Index>(8, 16'000'000 / (y_.size() * folds_.repeats()));
   }
