@@ -31,7 +31,7 @@ class SparseBackend : public detail::HostRows {
         detail::real(table_.matrix().nonZeros()) / rows / detail::real(table_.features() + 1);
     return {.dense = 4 * density * density + 3 / rows,
             .listed = (2 * density + 0.1) * density + 3 / rows,
-            .gram = 0.04,  // greedy descent does an epoch's work with a quarter of its reads
+            .gram = 0.035,  // greedy descent does an epoch's work with a fifth of its reads
             .latency = 300 + rows};
   }
 
