@@ -51,26 +51,27 @@ class FoldFitter {
     for (Index i = 0; i < std::ssize(labels_); ++i) {
       if (labels_[i] >= 0) (labels_[i] == fold_ ? held_out : training).push_back(i);
     }
+    const bool from_base = start == WarmStart::from_base;
+    // A new fitter picks a path up where the last one left it.
+    bool start_due = from_base || (!fitter_ && base_);
     if (!fitter_) {
       fitter_ = std::make_unique<Fitter<B>>(problem.select(training, shared_.threads),
                                             shared_.solver, shared_.options);
-      if (base_) fitter_->start_from(*base_);
     }
     const auto rows = problem.backend().table().select(held_out);
     const Eigen::VectorXd offset = pick(problem.settings().offset, held_out);
     std::vector<Stop> stops;
     batch_.clear();
-    bool started = start != WarmStart::from_base;
     for (Index c = 0; c < std::ssize(candidates); ++c) {
-      if (base_ && !std::exchange(started, true))
-        fitter_->start_from(*base_, std::ssize(candidates) - c);
-      Fit fit = fitter_->fit_model(candidates[c], std::ssize(candidates) - c,
-                                   [&] { return keep_going(false); });
+      const Index left = std::ssize(candidates) - c;
+      if (base_ && std::exchange(start_due, false))
+        fitter_->start_from(*base_, from_base ? left : 1);
+      Fit fit = fitter_->fit_model(candidates[c], left, [&] { return keep_going(false); });
       if (fit.stop == Stop::cancelled) break;
       const Eigen::VectorXd predicted = fit.final_model().linear_predictor(rows.matrix(), offset);
       for (Index i = 0; i < predicted.size(); ++i) eta(held_out[i], c) = predicted[i];
       stops.push_back(fit.stop);
-      if (start == WarmStart::from_base) {
+      if (from_base) {
         if (!base_) base_ = fit.model;
         batch_.push_back(std::move(fit.model));
       } else {
