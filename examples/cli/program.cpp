@@ -82,9 +82,9 @@ int run_program(int argc, const char* const* argv, const Platform& platform) {
   const bool leader = platform.share.rank == 0;
   std::string message;
   keep_freed_memory();
-  use_huge_pages();
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // so that a full quota is an error, not a kill
   try {
+    use_huge_pages();
     const std::optional<Options> options = parse_options(argc, argv, !leader);
     Status status = success;
     if (options && options->command != Command::predict)
