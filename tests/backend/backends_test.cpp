@@ -18,10 +18,59 @@ TEST_CASE("the CPU's operations match the stored columns on every instruction se
 }
 
 TEST_CASE("a sweep wider than one piece matches the stored columns", "[threads]") {
-  const Stored stored(19, 811);
+  const Stored stored(19, 1571);
   Cpu backend(Table(stored.x), 2);
   backend.standardize(stored.standardizers);
-  check_sweeps(backend, stored, Precision::search);
+  check_sweep(backend, stored, Precision::search, {0, 1572, 0, 1572});
+}
+
+TEST_CASE("small batches of a tall Gram matrix match the stored columns", "[threads]") {
+  const auto set = GENERATE(InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512);
+  if (set > default_instruction_set()) return;
+  Stored stored(9001, 6);
+  stored.v.setConstant(1 / 9001.0);
+  for (Index j = 1; j <= 6; ++j) {  // repeated values would repeat their rounding errors too
+    stored.x.col(6 - j) = Draw(j).normal(9001, 1);
+    const Standardizer& s = stored.standardizers[j - 1];
+    stored.u.col(j) = (stored.x.col(s.feature).array() - s.center) * s.inverse_scale;
+  }
+  std::vector<Column> columns;
+  for (const Pair pair : stored.pairs(1)) columns.push_back({pair, 0, 0, 0.7, 1 / (3.1 + pair.k)});
+  columns.erase(columns.begin());
+  const MatrixXd z = stored.matrix(columns);
+  Cpu backend(Table(stored.x), 2, set);
+  backend.standardize(stored.standardizers);
+  for (const Index count : {1, 7, 12, 13}) {
+    Sums rows;
+    backend.gram_rows(Precision::search, stored.v, columns, 27 - count, rows);
+    for (Index t = 27 - count; t < 27; ++t) {
+      const VectorXd expected = stored.cross(z.leftCols(t + 1), z.col(t));
+      const VectorXd found = rows.row(t - 27 + count).head(t + 1);
+      CHECK(distance(found, expected) < 2e-6);
+      // Less than one rounding of a scale or of the weights would leave.
+      CHECK(std::abs(found[t] / expected[t] - 1) < 6e-8);
+    }
+  }
+}
+
+TEST_CASE("threads share greedy descent without changing a bit", "[threads]") {
+  const MatrixXd z = Draw(1).normal(300, 211) / std::sqrt(300.0);
+  const Sums rows = z.transpose().lazyProduct(z);
+  const VectorXd curvature = rows.diagonal();
+  const VectorXd start = Draw(2).normal(211, 1);
+  const std::vector<TermPenalty> penalty(211, {.l1 = 0.3, .l2 = 0.1});
+  const auto descend = [&](int threads) {
+    detail::GramColumns<float> gram({default_instruction_set(), threads});
+    gram.append(rows);
+    VectorXd beta = VectorXd::Zero(211);
+    VectorXd gradient = start;
+    const Epoch epoch{{}, penalty, {curvature.data(), 211}, {beta.data(), 211}};
+    detail::GramDescent(gram, epoch, gradient).greedily(1e-2, 100'000, 50);
+    return beta;
+  };
+  const VectorXd beta = descend(3);
+  CHECK(detail::worst_violation(penalty, beta, start - rows.lazyProduct(beta)) < 1.02e-2);
+  CHECK(beta == descend(1));
 }
 
 TEST_CASE("a list of pairs over several tiles matches the stored columns", "[threads]") {
@@ -40,11 +89,8 @@ TEST_CASE("a table that is requested from memory ahead of time matches the store
   Cpu backend(Table(stored.x), 2);
   backend.standardize(stored.standardizers);
   const Index first = std::max<Index>(0, features - 20);
-  Sums sums;
-  backend.sweep(Precision::search, stored.v, {0, 7, first, features + 1}, sums);
-  const MatrixXd expected =
-      stored.cross(stored.u.leftCols(7), stored.u.rightCols(features + 1 - first));
-  CHECK(distance(sums.rightCols(7).reshaped(), expected.rightCols(7).reshaped()) < 2e-5);
+  for (const Precision precision : {Precision::search, Precision::exact})
+    check_sweep(backend, stored, precision, {0, 7, first, features + 1});
   const auto pairs = stored.pairs(features == 13 ? 5 : 1001);
   check_list(backend, stored, pairs, Precision::search, 2e-5);
   check_list(backend, stored, pairs, Precision::exact, 1e-11);

@@ -116,6 +116,34 @@ std::string faults_of_case(Draw& draw, Index& cut_off) {
                               std::to_string(solver) + ": " + faults;
 }
 
+/// Here few passes are in double, and the objectives between them rest on the Gram matrix.
+std::string faults_of_tall_case(Draw& draw) {
+  const Index n = draw.between(5'100, draw.chance(0.2) ? 30'000 : 9'000);
+  const Index p = draw.between(1, 9);
+  Settings settings = draw_settings(draw, n, p);
+  settings.family = Family::gaussian;
+  if (draw.chance(0.5)) settings.weights = settings.weights.array().ceil();
+  Data data{draw.normal(n, p), {}};
+  const bool discrete = draw.chance(0.3);
+  if (discrete) data.x = (data.x.array() * draw.uniform() * 3).ceil();
+  for (Index j = 0; j < p; ++j) spoil_column(draw, data.x, j);
+  VectorXd signal = VectorXd::Zero(n);
+  for (Index j = 0; j < p; ++j)
+    signal += data.x.col(j).cwiseProduct(data.x.col(draw.between(0, p - 1))) * draw.normal() +
+              data.x.col(j) * draw.normal();
+  data.y = draw.response(Family::gaussian, signal, std::pow(10, 1 - 3 * draw.uniform()));
+  for (Index j = 0; j < p; ++j) data.x.col(j).array() += draw.chance(0.2) ? 30 : 0;
+
+  PathOptions grid{.points = draw.between(8, 40), .min_ratio = draw.chance(0.3) ? 1e-4 : 0.01};
+  if (draw.chance(0.5)) grid.l2 = std::pow(10, -4 * draw.uniform());
+  const FitOptions options{.tolerance = draw.chance(0.5) ? 1e-2 : 1e-3};
+  Path path = fit_path(data.x, data.y, grid, settings, options);
+  std::erase_if(path.fits, [&, first = true](const Fit&) mutable {
+    return !std::exchange(first, false) && draw.chance(0.7);
+  });
+  return StoredDesign(data, settings).faults(path, options);
+}
+
 std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   return value != nullptr ? std::stoull(value) : otherwise;
@@ -139,6 +167,16 @@ TEST_CASE("random problems are solved to the stopping rule", "[property]") {
   const std::uint64_t count = from_environment("QUADNET_CASES", 400);
   CHECK(check_cases(from_environment("QUADNET_FIRST_CASE", 0), count) <=
         static_cast<Index>(count / 5000));
+}
+
+TEST_CASE("random tall problems are solved, and report their objectives", "[property]") {
+  const std::uint64_t first = from_environment("QUADNET_FIRST_CASE", 0);
+  for (std::uint64_t seed = first; seed < first + from_environment("QUADNET_CASES", 400) / 20;
+       ++seed) {
+    INFO("case " << seed);
+    Draw draw(seed);
+    CHECK(faults_of_tall_case(draw) == "");
+  }
 }
 
 TEST_CASE(

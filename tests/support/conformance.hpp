@@ -82,32 +82,37 @@ void check_summaries(const B& backend, const Stored& stored) {
 }
 
 template <Backend B>
+void check_sweep(const B& backend, const Stored& stored, Precision precision, const Panel& panel) {
+  const auto side = [&](Index first, Index end, bool squared) -> MatrixXd {
+    return stored.u.middleCols(first, end - first).array().pow(squared ? 2 : 1);
+  };
+  const MatrixXd a = side(panel.first_row, panel.end_row, panel.square_rows);
+  const MatrixXd b = side(panel.first_column, panel.end_column, panel.square_columns);
+  const MatrixXd expected = stored.cross(a, b);
+  // The screening relies on the backend's own bound. Doubles also get room for the test's
+  // rounding.
+  const MatrixXd bound =
+      (backend.rounding(precision) + 1e-14) *
+      (a.cwiseAbs().transpose() * stored.v.cwiseAbs().asDiagonal()).lazyProduct(b.cwiseAbs());
+  Sums sums;
+  backend.sweep(precision, backend.upload(stored.v), panel, sums);
+  Index wrong = 0;
+  for (Index i = 0; i < panel.rows(); ++i) {
+    for (Index k = std::max<Index>(0, panel.first_row + i - panel.first_column);
+         k < panel.columns(); ++k) {
+      wrong += std::abs(sums(i, k) - expected(i, k)) <= bound(i, k) ? 0 : 1;
+    }
+  }
+  CHECK(wrong == 0);
+}
+
+template <Backend B>
 void check_sweeps(const B& backend, const Stored& stored, Precision precision) {
   const Index size = stored.u.cols();
   for (const Panel& panel : {Panel{0, size, 0, size}, Panel{0, 1, 0, size},
                              Panel{1, size / 2 + 1, size / 3, size, true, false},
                              Panel{size / 2, size, size / 2, size, true, true}}) {
-    const auto side = [&](Index first, Index end, bool squared) -> MatrixXd {
-      return stored.u.middleCols(first, end - first).array().pow(squared ? 2 : 1);
-    };
-    const MatrixXd a = side(panel.first_row, panel.end_row, panel.square_rows);
-    const MatrixXd b = side(panel.first_column, panel.end_column, panel.square_columns);
-    const MatrixXd expected = stored.cross(a, b);
-    // The screening relies on the backend's own bound. Doubles also get room for the test's
-    // rounding.
-    const MatrixXd bound =
-        (backend.rounding(precision) + 1e-14) *
-        (a.cwiseAbs().transpose() * stored.v.cwiseAbs().asDiagonal()).lazyProduct(b.cwiseAbs());
-    Sums sums;
-    backend.sweep(precision, backend.upload(stored.v), panel, sums);
-    Index wrong = 0;
-    for (Index i = 0; i < panel.rows(); ++i) {
-      for (Index k = std::max<Index>(0, panel.first_row + i - panel.first_column);
-           k < panel.columns(); ++k) {
-        wrong += std::abs(sums(i, k) - expected(i, k)) <= bound(i, k) ? 0 : 1;
-      }
-    }
-    CHECK(wrong == 0);
+    check_sweep(backend, stored, precision, panel);
   }
 }
 

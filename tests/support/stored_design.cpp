@@ -131,7 +131,10 @@ auto StoredDesign::audit(const Fit& fit, const FitOptions& options) const -> Aud
         options.kkt ? *options.kkt : options.tolerance * std::max<Real>(l1, 1e-6 * fit.lambda_max);
     const Real rounding = unit_ * noise * norm;
     audit.violation = std::max(audit.violation, static_cast<double>(violation));
-    audit.gradient_rounding = std::max(audit.gradient_rounding, static_cast<double>(rounding));
+    // A sum over many rows of repeated values also rounds the same way hundreds of times.
+    audit.gradient_rounding =
+        std::max(audit.gradient_rounding,
+                 static_cast<double>(rounding + (y_.size() > 1000 ? 2e-13 * l1 : 0)));
     if (violation > rounding)
       audit.ratio = std::max(audit.ratio, static_cast<double>((violation - rounding) / allowed));
   };

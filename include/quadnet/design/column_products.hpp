@@ -71,9 +71,19 @@ class ColumnProducts {
   template <Backend B>
   [[nodiscard]] Eigen::VectorXd sums(const B& backend, Precision precision,
                                      const typename B::Vector& v) const {
-    Eigen::VectorXd result = zeros(size());
-    if (size() == 0) return result;
-    const Eigen::VectorXd plain = backend.sums(precision, v, pairs_);
+    return size() == 0 ? Eigen::VectorXd() : combine(backend.sums(precision, v, pairs_));
+  }
+
+  /// Z' v, from a sweep of v over all pairs.
+  [[nodiscard]] Eigen::VectorXd sums(const Sums& swept) const {
+    Eigen::VectorXd plain(pairs());
+    for (Index s = 0; s < pairs(); ++s) plain[s] = swept(pairs_[s].j, pairs_[s].k);
+    return combine(plain);
+  }
+
+ private:
+  [[nodiscard]] Eigen::VectorXd combine(const Eigen::VectorXd& plain) const {
+    Eigen::VectorXd result(size());
     for (Index t = 0; t < size(); ++t) {
       const Column& column = columns_[t];
       result[t] =
@@ -83,7 +93,6 @@ class ColumnProducts {
     return result;
   }
 
- private:
   /// The pair itself, u_j and u_k; the constant stands in for a parent that is not needed.
   static std::array<Pair, 3> parts(const Column& column) {
     return {column.pair, Pair{0, column.shift_k != 0 ? column.pair.j : 0},

@@ -22,6 +22,11 @@ class Design {
         scales_(settings, summaries,
                 total(backend.communicator(), real(settings.offset.size())) > 0) {
     backend.standardize(scales_.standardizers());
+    if (!compact() || settings.products == Products::raw) return;
+    Panel panel = layout().panels().front();
+    backend.sweep(Precision::exact, response.weights, panel, moments_[0]);
+    panel.square_rows = panel.square_columns = true;
+    backend.sweep(Precision::exact, response.weights, panel, moments_[1]);
   }
 
   [[nodiscard]] const B& backend() const { return backend_; }
@@ -45,6 +50,32 @@ class Design {
     return rows() * (layout().rows() > 1 ? costs.dense : costs.listed) * real(layout().size());
   }
 
+  /// Whether rows so outnumber a working set of this size that fits on its Gram matrix are all but
+  /// free, and the time goes on passes over the rows.
+  [[nodiscard]] bool tall_for(Index terms) const {
+    return response_.quadratic() && rows() > 50 * real(terms + 100);
+  }
+
+  /// Whether the features are so few, and the rows so many, that a sweep in double costs no more
+  /// than a few passes over short lists of terms, which wait for memory. Its sums are then kept.
+  [[nodiscard]] bool compact() const {
+    return layout().complete() && layout().positions() <= 48 && rows() > 5000;
+  }
+
+  /// The means of each u_j u_k and of its square, in double. Empty unless they are kept.
+  [[nodiscard]] const std::array<Sums, 2>& kept_moments() const { return moments_; }
+
+  /// Under the weights, of products that have not been centered or scaled.
+  [[nodiscard]] Moments moments(std::span<const Column> products) const {
+    if (moments_[0].size() == 0) return backend_.moments(response_.weights, products);
+    Moments picked(2, std::ssize(products));
+    for (Index t = 0; t < picked.cols(); ++t) {
+      const auto [j, k] = products[t].pair;
+      for (const int power : {0, 1}) picked(power, t) = moments_[power](j, k);
+    }
+    return picked;
+  }
+
   /// Those of the pairs that are terms, with their moments computed in double.
   [[nodiscard]] std::vector<Term> describe(std::span<const Pair> pairs) const {
     std::vector<Term> terms;
@@ -59,7 +90,7 @@ class Design {
       if (settings_.intercept) column.center = scales_.at(pair.k).remainder;
       terms.push_back(scales_.term(column, scales_.main_square(pair.k), response_.scale));
     }
-    const Moments moments = backend_.moments(response_.weights, products);
+    const Moments moments = this->moments(products);
     for (Index t = 0; t < moments.cols(); ++t) {
       const double mean = settings_.intercept ? moments(0, t) : 0;
       const double square = moments(1, t) - mean * mean;
@@ -152,6 +183,7 @@ class Design {
   FeatureScales scales_;
   double rows_ = total(backend_.communicator(), real(backend_.table().rows())) /
                  backend_.communicator().size();
+  std::array<Sums, 2> moments_;
 };
 
 }  // namespace quadnet::detail

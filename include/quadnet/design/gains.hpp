@@ -47,7 +47,7 @@ class Gains {
     }
     reach_[0][0] = 1;
     units_[1] = design.settings().scaling == Scaling::none ? widest * widest : 1;
-    const Moments fourth = design.backend().moments(design.response().weights, squares);
+    const Moments fourth = design.moments(squares);
     for (Index k = 1; k <= fourth.cols(); ++k) {
       const double norm = std::sqrt(std::sqrt(fourth(1, k - 1)));
       reach_[1][k] = static_cast<Scalar>(norm + std::abs(scales.at(k).shift));
@@ -117,7 +117,8 @@ class Gains {
   [[nodiscard]] std::array<Sums, 4> powers(Panel panel) const {
     constexpr std::array<std::array<bool, 2>, 4> squared{
         {{false, false}, {true, true}, {true, false}, {false, true}}};
-    std::array<Sums, 4> sums;
+    std::array<Sums, 4> sums{design_.kept_moments()[0], design_.kept_moments()[1]};
+    if (sums[0].size() > 0) return sums;
     for (int m = 0; m < (design_.settings().products == Products::raw ? 4 : 2); ++m) {
       panel.square_rows = squared[m][0];
       panel.square_columns = squared[m][1];

@@ -50,6 +50,8 @@ class TermLayout {
   }
 
   [[nodiscard]] Index size() const { return offsets_.back(); }
+  /// Whether every pair is there.
+  [[nodiscard]] bool complete() const { return 2 * size() == positions() * (positions() + 1); }
   [[nodiscard]] Index offset(Index row) const { return offsets_[row]; }
   [[nodiscard]] Index flat(Pair pair) const { return offset(pair.j) + pair.k - row_begin(pair.j); }
   /// The inverse of `flat`, for a place in row j.

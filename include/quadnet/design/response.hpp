@@ -86,6 +86,8 @@ struct Residual {
   /// Upper bounds on the root mean square of r, and on that of its error.
   double norm;
   double error;
+  /// Its sweep over all pairs, if that has been made already.
+  const Sums* swept = nullptr;
 };
 
 /// Under squared loss, y is (response - offset - base) / scale, so that solvers never see its

@@ -15,6 +15,7 @@
 #include "quadnet/backend/parallel.hpp"
 #include "quadnet/design/candidates.hpp"
 #include "quadnet/design/gains.hpp"
+#include "quadnet/design/known_pairs.hpp"
 
 namespace quadnet::detail {
 
@@ -34,19 +35,15 @@ class Screen {
 
   [[nodiscard]] bool remembers() const { return remembered_ > 0; }
   /// How many terms have been set aside, and how many pairs have not.
-  [[nodiscard]] Index known() const { return std::ssize(known_); }
+  [[nodiscard]] Index known() const { return known_.size(); }
   [[nodiscard]] Index unknown() const { return design_.layout().size() - 1 - known(); }
 
   /// Sets sorted pairs aside for good, and drops from the list those that already were.
-  void set_aside(std::vector<Pair>& pairs) {
-    drop(known_, pairs);
-    append(known_, pairs.data(), std::ssize(pairs));
-    merge_tail(known_, known() - std::ssize(pairs));
-  }
+  void set_aside(std::vector<Pair>& pairs) { known_.add(pairs); }
 
   /// Takes sorted pairs back into the screening.
   void take_back(std::span<const Pair> pairs) {
-    drop(pairs, known_);
+    known_.remove(pairs);
     if (design_.layout().rows() == 1) remembered_ = 0;  // its sweeps may lack these terms
   }
 
@@ -84,7 +81,7 @@ class Screen {
       const Index first = layout.offset(panel.first_row);
       if (!gains_.stored()) scratch.hold(layout.offset(panel.end_row) - first);
       Scalar* sums = gains_.stored() ? history_[0].sums.data() + first : scratch.data();
-      sum_up(panel, residual.weighted);
+      sum_up(panel, residual);
       if (panel.first_row == 0) parents_ = padded(panel_.data(), panel_.cols(), panel_.cols());
       scan(panel, {{sums, sums, sums}, {1}, 0, error(residual)}, query, found, sums);
     }
@@ -152,7 +149,7 @@ class Screen {
 
  private:
   /// Loops of this fixed length are vectorized even at -O2.
-  static constexpr Index chunk = 32;
+  static constexpr Index chunk = KnownPairs::word_bits;
   static constexpr auto bits = [] {
     std::array<std::uint32_t, chunk> each{};
     for (std::uint32_t c = 0; c < chunk; ++c) each[c] = 1U << c;
@@ -181,28 +178,21 @@ class Screen {
 
   /// Sets `panel_`. Without products a sweep costs the reading of its features, so the known ones
   /// are left out once they are many.
-  void sum_up(const Panel& panel, const typename B::Vector& weighted) {
+  void sum_up(const Panel& panel, const Residual<B>& residual) {
+    if (residual.swept != nullptr) {
+      panel_ = *residual.swept;
+      return;
+    }
+    const typename B::Vector& weighted = residual.weighted;
     if (design_.layout().rows() > 1 || 10 * known() < unknown())
       return design_.backend().sweep(Precision::search, weighted, panel, panel_);
     std::vector<Pair> wanted(panel.columns());
     for (std::int32_t k = 0; k < panel.columns(); ++k) wanted[k].k = k;
-    drop(known_, wanted);
+    known_.sift(wanted);
     const Eigen::VectorXd sums = design_.backend().sums(Precision::search, weighted, wanted);
     panel_.resize(1, panel.columns());
     std::fill_n(panel_.data(), panel_.size(), 0.0);
     for (Index t = 0; t < sums.size(); ++t) panel_(0, wanted[t].k) = sums[t];
-  }
-
-  /// Takes the `unwanted` out of `pairs`. Both are sorted.
-  static void drop(std::span<const Pair> unwanted, std::vector<Pair>& pairs) {
-    const Pair* next = unwanted.data();
-    const Pair* end = next + unwanted.size();
-    std::size_t kept = 0;
-    for (const Pair pair : pairs) {
-      while (next != end && *next < pair) ++next;
-      if (next == end || *next != pair) pairs[kept++] = pair;
-    }
-    pairs.resize(kept);
   }
 
   /// Takes from `target` its component along `direction`.
@@ -241,20 +231,6 @@ class Screen {
     }
   }
 
-  /// Sets `known_bits_` to the known terms among the panel's.
-  void mark_known(const Panel& panel) {
-    const TermLayout& layout = design_.layout();
-    const Index start = layout.offset(panel.first_row);
-    const Index words = ceil_div(layout.offset(panel.end_row) - start, chunk);
-    known_bits_.hold(words);
-    std::fill_n(known_bits_.data(), words, 0);
-    const Index first = place_of(known_, {static_cast<std::int32_t>(panel.first_row), 0});
-    for (Index i = first; i < known() && known_[i].j < panel.end_row; ++i) {
-      const auto t = static_cast<std::size_t>(layout.flat(known_[i]) - start);
-      known_bits_[static_cast<Index>(t / chunk)] |= bits[t % chunk];
-    }
-  }
-
   /// Offers every unknown term of the panel whose ratio may be above the floor. With `fresh`, it
   /// first puts the latest sweep's sums there.
   void scan(const Panel& panel, const Mixture& mixture, const Query& query, Candidates& found,
@@ -266,7 +242,7 @@ class Screen {
     const Index most = 2 + size * Index{sizeof(Scalar)} / 200'000;
     const Split slices =
         Split::into(size, std::min(panel.rows(), task_count(2 * real(size), most)));
-    mark_known(panel);
+    known_.mark(layout, panel, known_bits_);
     std::vector<Candidates> parts(slices.count, found.emptied());
     parallel_for(slices.count, design_.backend().threads(), [&](Index slice) {
       const Index first = layout.first_row_from(start + slices.begin(slice));
@@ -334,8 +310,7 @@ class Screen {
 
   const Design<B>& design_;
   const Gains<B>& gains_;
-  /// The working set, and products that proved flat. Sorted.
-  std::vector<Pair> known_;
+  KnownPairs known_;
   Buffer<std::uint32_t> known_bits_;
   /// The latest sweep first.
   std::array<Sweep, depth> history_;

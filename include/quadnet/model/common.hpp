@@ -26,7 +26,7 @@
 #ifdef __CUDACC__
 #define QUADNET_UNROLL
 #else
-#define QUADNET_UNROLL _Pragma("GCC unroll 8")
+#define QUADNET_UNROLL _Pragma("GCC unroll 12")
 #endif
 
 namespace quadnet {

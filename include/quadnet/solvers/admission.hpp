@@ -89,11 +89,15 @@ class Gatekeeper {
   /// The largest ratio that the last admission left outside.
   [[nodiscard]] double left_out() const { return left_out_; }
 
-  /// Whether rows so outnumber the working set that fits on its Gram matrix are all but free, and
-  /// the time goes on sweeps and on each term that joins.
+  /// Whether the time goes on sweeps and on each term that joins.
   [[nodiscard]] bool tall() const {
-    return design_.response().quadratic() && outside() > 0 && screen_.remembers() &&
-           design_.rows() > 50 * real(set_.size() + 100);
+    return design_.tall_for(set_.size()) && outside() > 0 && screen_.remembers();
+  }
+
+  /// Whether the remembered sweeps suggest that more than `count` terms violate at `beta`.
+  [[nodiscard]] bool expects_more_than(Index count, const Eigen::VectorXd& beta,
+                                       const std::array<double, 2>& threshold) {
+    return screen_.bound(screen_.blend(beta), 0, {threshold, 1, count, true}).gave_up();
   }
 
   /// Adds the terms that are expected to violate at `beta`, before any work is done there.
@@ -131,7 +135,8 @@ class Gatekeeper {
     const double terms = real(design_.layout().size());
     const double sweep_cost = design_.sweep_cost();
     if (set_.multiply_cost() / 2 + 0.5 * terms > 0.25 * sweep_cost) return rank(estimate, query);
-    if (screen_.swept_last_at(estimate.point().beta)) return rank(estimate, query);
+    if (estimate.swept() || screen_.swept_last_at(estimate.point().beta))
+      return rank(estimate, query);
     const auto blend = screen_.blend(estimate.point().beta);
     const double distance = set_.norm(blend.remainder);
     const bool hopeless =
@@ -154,7 +159,7 @@ class Gatekeeper {
     if (screen_.swept_last_at(estimate.point().beta)) return screen_.bound({{1}}, 0, query);
     latest_threshold_ = query.threshold;
     checked_ = 0;
-    return latest_ = screen_.sweep(residual(estimate, 0.003 * lowest(query)), estimate.point().beta,
+    return latest_ = screen_.sweep(residual(estimate, 0.01 * lowest(query)), estimate.point().beta,
                                    query);
   }
 

@@ -50,7 +50,7 @@ class Estimate {
     loss_ = anchor_.loss - dot(anchor_.point.gradient, d) + curvature / 2;
     drift_ = set_.multiply_error() * length;
     length_ = length;
-    typical_loss_error_ = 2 * set_.roundoff() * set_.noise() * std::max(dot(d, d), curvature);
+    typical_loss_error_ = set_.typical_error() * std::max(dot(d, d), curvature);
   }
 
   /// Moves to `beta` by a pass over the rows.
@@ -60,12 +60,21 @@ class Estimate {
     const Response<B>& response = design_.response();
     loss_ = backend().reduce(WeightedLoss{response.loss}, fitted_, response.offset, response.y,
                              response.weights);
-    point_.gradient = set_.products().sums(backend(), Precision::exact, residual_);
+    // A sweep also has the gradients of the terms that will join, if they go on joining.
+    anchor_.is_swept = response.quadratic() && design_.compact() &&
+                       (set_.size() == 0 || (set_.has_gram() && set_.size() > anchor_.first_size));
+    anchor_.first_size = set_.size();
+    if (anchor_.is_swept)
+      backend().sweep(Precision::exact, residual_, design_.layout().panels().front(), anchor_.sums);
+    point_.gradient = gradient_at_anchor(set_.products(), residual_);
     drift_ = 0;
     anchor_.point = point_;
     anchor_.loss = loss_;
     if (response.quadratic()) backend().map(anchor_.residual, Product{}, residual_);
   }
+
+  /// Whether the point is an anchor that has been swept.
+  [[nodiscard]] bool swept() const { return anchor_.is_swept && drift_ == 0; }
 
   /// Gives the anchor the gradients of the terms that have joined since it was set.
   void extend_anchor() {
@@ -73,8 +82,8 @@ class Estimate {
     const Index old = at.beta.size();
     if (old == set_.size()) return;
     at = {padded(at.beta, set_.size()), padded(at.gradient, set_.size())};
-    const Eigen::VectorXd added = ColumnProducts(set_.products().columns().subspan(old))
-                                      .sums(backend(), Precision::exact, anchor_.residual);
+    const Eigen::VectorXd added = gradient_at_anchor(
+        ColumnProducts(set_.products().columns().subspan(old)), anchor_.residual);
     std::copy_n(added.data(), added.size(), &at.gradient[old]);
   }
 
@@ -94,6 +103,7 @@ class Estimate {
   /// The residual for screening. It comes from the anchor if that is off by at most `max_error`.
   [[nodiscard]] Residual<B> residual(double max_error) {
     const Response<B>& response = design_.response();
+    if (swept()) return {anchor_.residual, std::sqrt(2 * (loss_ + loss_error())), 0, &anchor_.sums};
     if (drift_ > 0 && set_.forward_error() * length_ <= max_error) {
       set_.forward(difference(anchor_.point.beta, point_.beta, set_.size()), spare_);
       backend().map(spare_, AddProduct{}, anchor_.residual, spare_, response.weights);
@@ -125,9 +135,20 @@ class Estimate {
     Point point;
     double loss = 0;
     Vector residual;
+    /// The residual's sweep, in double.
+    Sums sums;
+    bool is_swept = false;
+    /// The size of the set when the anchor was made.
+    Index first_size = 0;
   };
 
   [[nodiscard]] const B& backend() const { return design_.backend(); }
+
+  [[nodiscard]] Eigen::VectorXd gradient_at_anchor(const ColumnProducts& products,
+                                                   const Vector& residual) const {
+    return anchor_.is_swept ? products.sums(anchor_.sums)
+                            : products.sums(backend(), Precision::exact, residual);
+  }
 
   /// Brings the row vectors up to the current point.
   void visit_rows() {

@@ -15,6 +15,7 @@
 #include "quadnet/model/result.hpp"
 #include "quadnet/solvers/debias.hpp"
 #include "quadnet/solvers/null_model.hpp"
+#include "quadnet/solvers/scout.hpp"
 
 namespace quadnet {
 
@@ -62,7 +63,6 @@ class Fitter {
   [[nodiscard]] Eigen::VectorXd guess();
   [[nodiscard]] Stop search();
   void approach(const detail::Rule& target);
-  void scout(const detail::Rule& target, Index fits_ahead);
   Stop run(const detail::Rule& next);
 
   Problem<B> problem_;
@@ -71,6 +71,7 @@ class Fitter {
   detail::Estimate<B> estimate_;
   detail::Gatekeeper<B> gatekeeper_;
   detail::Refiner<B> refiner_;
+  detail::Scout<B> scout_{set_, estimate_, gatekeeper_, refiner_};
 
   detail::PathStart top_;
   Eigen::VectorXd null_beta_;
@@ -81,9 +82,6 @@ class Fitter {
 
   /// The largest ratio to its threshold that a term outside the working set may have.
   double outside_ratio_ = 0;
-  /// How far down the path the last scout went, and the size of the set when it left.
-  double scouted_l1_ = infinity;
-  Index size_at_scout_ = -1;
 };
 
 template <Backend B>
@@ -120,7 +118,7 @@ void Fitter<B>::start_from(const Model& model, Index fits) {
   start_ = std::move(beta);
   starts_left_ = fits;
   recent_ = {};
-  scouted_l1_ = infinity;
+  scout_.forget();
 }
 
 /// Where to start: a path is nearly linear in l1.
@@ -183,7 +181,7 @@ Fit Fitter<B>::solve(const Penalties& penalties, Index fits_ahead,
   const bool strong = std::min(target.l2[0], target.l2[1]) >= detail::strong_ridge;
   gatekeeper_.expect_dense(strong);
   if (starts_left_ == 0 && !strong) approach(target);
-  if (starts_left_ == 0) scout(target, fits_ahead);
+  if (starts_left_ == 0 && recent_[1].l1 < infinity) scout_.go(target, fits_ahead);
   const Stop stop = run(target);
 
   const auto model_of = [&](const Eigen::VectorXd& beta) {
@@ -211,49 +209,6 @@ void Fitter<B>::approach(const detail::Rule& target) {
     rough.l1 = {l1, l1 * factor};
     if (run(rough) != Stop::converged) return;
   }
-}
-
-/// A sweep at a rough fit further down the path. The fits up to there then lie between two sweeps,
-/// where the bounds are tight, and their terms join the Gram matrix in one batch.
-template <Backend B>
-void Fitter<B>::scout(const detail::Rule& target, Index fits_ahead) {
-  if (recent_[1].l1 == infinity || !set_.has_gram() || !gatekeeper_.tall()) return;
-  const double ratio = target.l1[0] / rule().l1[0];
-  const double reach = set_.size() == size_at_scout_ ? 0.5 : 0.7;  // further after a calm stretch
-  if (!(ratio > reach && ratio < 1) || target.l1[0] >= scouted_l1_ || fits_ahead == 0) return;
-  const double factor = std::pow(
-      ratio, std::min(std::floor(std::log(reach) / std::log(ratio)), detail::real(fits_ahead)));
-  detail::Rule ahead = target;
-  for (const int group : {0, 1}) {
-    ahead.l1[group] *= factor;
-    if (target.l2[group] < rule().l2[group]) ahead.l2[group] *= factor;
-  }
-  size_at_scout_ = set_.size();
-  scouted_l1_ = ahead.l1[0] * (1 - 1e-9);
-
-  const Eigen::VectorXd here = point().beta;
-  const double goal = std::max(0.7, 0.007 * ahead.l1[0] / ahead.allowed(ahead.l1[0]));
-  refiner_.set_rule(ahead);
-  // Its passes are not the fit's, and it gives up where they are many.
-  detail::PassCounter& passes = refiner_.passes();
-  const Index used = passes.used;
-  const Index limit = std::exchange(passes.limit, used + 200);
-  bool solved = true;
-  for (Index round = 0, size = -1; solved && round < 3 && size < set_.size(); ++round) {
-    size = set_.size();
-    refiner_.enter(point().beta);
-    solved = refiner_.solve(goal) == Stop::converged;
-    if (solved && round < 2) gatekeeper_.anticipate(point().beta, ahead.threshold());
-  }
-  passes.used = used;
-  passes.limit = limit;
-  if (solved) {
-    // An anchor here serves the fits on both sides, and its residual the sweep.
-    if (!refiner_.objective_will_do()) estimate_.anchor_at(point().beta);
-    gatekeeper_.admit(gatekeeper_.rank(estimate_, {ahead.threshold(), 0.5, 2 * set_.size()}));
-    refiner_.enter(point().beta);
-  }
-  estimate_.move_to(here, infinity);
 }
 
 template <Backend B>

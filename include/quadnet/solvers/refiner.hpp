@@ -69,6 +69,13 @@ class Refiner {
     return !std::isfinite(now + l1_norm(point().gradient)) ||
            now > ceiling + estimate_.loss_error();
   }
+  /// The share of the goal that the solver is asked for; the rest is room for drift. Where epochs
+  /// are all but free, more of them spare anchors.
+  [[nodiscard]] double aim() const {
+    const bool cheap =
+        set_.constant() && set_.has_gram() && set_.pass_cost() > 30 * set_.gram_epoch_cost();
+    return cheap ? 0.2 : 0.7;
+  }
   [[nodiscard]] bool step(double worst, double goal, Index last_pass);
 
   WorkingSet<B>& set_;
@@ -128,9 +135,10 @@ bool Refiner<B>::step(double worst, double goal, Index last_pass) {
   for (Index t = 0; t < before.size(); ++t) {
     rounding = std::max(rounding, 0x1p-54 * std::abs(before[t]) * set_.diagonal()[t]);
   }
-  Subproblem<B> problem{set_,    penalty_,
-                        point(), std::max({0.7 * goal, reach * worst, rounding * max_strictness_}),
-                        random_, passes_};
+  Subproblem<B> problem{
+      set_,    penalty_,
+      point(), std::max({aim() * goal, reach * worst, rounding * max_strictness_}),
+      random_, passes_};
   // The last bits may be out of reach, so they get only a few passes at a time.
   if (worst < 16 * rounding * max_strictness_) last_pass = std::min(last_pass, passes_.used + 200);
   const Index limit = std::exchange(passes_.limit, last_pass);
@@ -163,7 +171,10 @@ Stop Refiner<B>::solve(double goal) {
   for (double worst = violation();;) {
     const double doubt = estimate_.drift() * max_strictness_;
     if (worst + doubt <= goal && (goal > 1 || objective_will_do())) return Stop::converged;
-    if (estimate_.drift() > 0 && (worst <= goal || doubt > 4 * worst)) {
+    // An anchor takes away the doubt, but a step that makes room for it costs far less.
+    const bool step_will_do = set_.has_gram() && passes_.used < passes_.limit &&
+                              worst + doubt > goal && doubt < 0.95 * (1 - aim()) * goal;
+    if (estimate_.drift() > 0 && !step_will_do && (worst <= goal || doubt > 4 * worst)) {
       estimate_.anchor_at(point().beta);
       worst = violation();
       continue;

@@ -95,12 +95,21 @@ class WorkingSet {
   }
 
   void complete_gram() {
-    if (!gram_) gram_.emplace(backend().make_gram(precision_));
+    const bool fine = !in_double() && design_.tall_for(size()) && size() < 1000;
+    if (!gram_) {
+      gram_.emplace(backend().make_gram(fine ? Precision::exact : precision_));
+      gram_is_fine_ = fine;
+      diagonal_error_ = 0;
+    }
+    if (gram_is_fine_ && !fine) coarsen_gram();
     Sums rows;
     while (gram_->size() < size()) {
-      const Index end = std::min(size(), gram_->size() + std::max<Index>(384, 1'000'000 / size()));
-      backend().gram_rows(precision_, weights(), products_.columns().first(end), gram_->size(),
-                          rows);
+      const Index first = gram_->size();
+      const Index batches = (size() - first) / std::max<Index>(384, 1'000'000 / size());
+      const Index end = first + (size() - first) / std::max<Index>(1, batches);
+      backend().gram_rows(precision_, weights(), products_.columns().first(end), first, rows);
+      for (Index t = first; t < end; ++t)
+        diagonal_error_ = std::max(diagonal_error_, std::abs(rows(t - first, t) - 1));
       gram_->append(rows);
     }
   }
@@ -127,10 +136,16 @@ class WorkingSet {
   /// An upper bound on the error of each entry of `multiply`, for each unit of |d|_1.
   [[nodiscard]] QUADNET_OUTLINE double multiply_error() const {
     const double rounding = backend().rounding(precision_);
-    return has_gram() ? rounding + (40 + 8 * noise_) * roundoff()
+    return has_gram() ? rounding + ((gram_is_fine_ ? 1 : 40) + 8 * noise_) * roundoff()
                       : rounding * noise_ + forward_error();
   }
-  [[nodiscard]] double noise() const { return noise_; }
+  /// The likely error of d' H d / 2, for each unit of that or of |d|^2. A fine Gram matrix has only
+  /// the errors of its sums. They average out unless values repeat, which shows on its diagonal.
+  [[nodiscard]] double typical_error() const {
+    const double unit = roundoff() * noise_;
+    if (!has_gram() || !gram_is_fine_) return 2 * unit;
+    return std::max(diagonal_error_, 30 * unit / std::sqrt(design_.rows()));
+  }
   [[nodiscard]] double roundoff() const {
     return precision_ == Precision::exact ? 0x1p-53
                                           : std::numeric_limits<typename B::Scalar>::epsilon() / 2;
@@ -178,6 +193,14 @@ class WorkingSet {
 
  private:
   [[nodiscard]] Pair pair_of(Index t) const { return terms_[t].column.pair; }
+  void coarsen_gram() {
+    std::vector<std::int32_t> all(gram().size());
+    std::iota(all.data(), all.data() + all.size(), 0);
+    Sums rows(all.size(), all.size());
+    std::copy_n(gram().submatrix(all).data(), rows.size(), rows.data());
+    gram_.emplace(backend().make_gram(precision_)).append(rows);
+    gram_is_fine_ = false;
+  }
   void set_diagonal(Index first) {
     Moments moments;
     if (newton_weights_) moments = backend().moments(weights(), products_.columns().subspan(first));
@@ -201,6 +224,9 @@ class WorkingSet {
   Eigen::VectorXd diagonal_;
   Precision precision_ = Precision::search;
   std::optional<typename B::Gram> gram_;
+  /// Whether its entries, though computed in floats, are kept and applied in double.
+  bool gram_is_fine_ = false;
+  double diagonal_error_ = 0;
   Vector scratch_;
 };
 

@@ -1,6 +1,7 @@
 // The backend for a dense table in host memory. `Backend` documents each operation.
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "quadnet/backend/cpu/listed.hpp"
 #include "quadnet/backend/cpu/row_descent.hpp"
 #include "quadnet/backend/cpu/summary.hpp"
+#include "quadnet/backend/cpu/thin_product.hpp"
 #include "quadnet/backend/cpu/tiled_pairs.hpp"
 
 namespace quadnet {
@@ -64,9 +66,7 @@ class CpuBackend : public detail::HostRows {
   void forward(Precision precision, std::span<const Pair> pairs, const Eigen::VectorXd& values,
                Vector& out) const;
   void gram_rows(Precision precision, const Vector& v, std::span<const Column> columns, Index first,
-                 Sums& out) const {
-    cross(precision, v, columns.subspan(first), columns, {.highest = first}, out);
-  }
+                 Sums& out) const;
   [[nodiscard]] Gram make_gram(Precision precision) const {
     return {in_floats(precision), machine()};
   }
@@ -91,6 +91,8 @@ class CpuBackend : public detail::HostRows {
       detail::CrossProduct<S>(columns_, v, left, right, band).compute(machine(), out);
     });
   }
+
+  static void undo_common_rounding(const Vector& v, std::span<const Column> columns, Sums& rows);
 
   Table table_;
   detail::StandardColumns columns_;
@@ -151,6 +153,38 @@ void CpuBackend<T>::forward(Precision precision, std::span<const Pair> pairs,
       detail::listed_forward<S>(columns_, pairs, values.data(), machine(), out);
     }
   });
+}
+
+template <std::floating_point T>
+void CpuBackend<T>::gram_rows(Precision precision, const Vector& v, std::span<const Column> columns,
+                              Index first, Sums& out) const {
+  const std::span<const Column> added = columns.subspan(first);
+  if (in_floats(precision) && detail::ThinProduct::suits(columns_, added, columns)) {
+    detail::ThinProduct(columns_, added, columns).compute(v, machine(), out);
+  } else {
+    cross(precision, v, added, columns, {.highest = first}, out);
+  }
+  if (in_floats(precision) && table_.rows() > 50 * out.cols())
+    undo_common_rounding(v, columns, out);
+}
+
+/// Over many rows a Gram matrix's rounding errors average out, but for those that all rows share:
+/// of the columns' scales, and of equal weights.
+template <std::floating_point T>
+void CpuBackend<T>::undo_common_rounding(const Vector& v, std::span<const Column> columns,
+                                         Sums& rows) {
+  const auto lost = [](double x) {
+    const double narrow = static_cast<float>(x);
+    return std::isnormal(static_cast<float>(x)) ? x / narrow : 1;
+  };
+  double weights = 0;
+  for (Index i = 0; i < 50; ++i) weights += lost(v[i * (v.size() / 50)]) / 50;
+  const Index first = rows.cols() - rows.rows();
+  for (Index k = 0; k < rows.cols(); ++k) {
+    const double factor = weights * lost(columns[k].scale);
+    for (Index i = std::max(k, first); i < rows.cols(); ++i)
+      rows(i - first, k) *= factor * lost(columns[i].scale);
+  }
 }
 
 template <std::floating_point T>

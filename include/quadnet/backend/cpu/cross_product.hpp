@@ -95,7 +95,8 @@ class CrossProduct {
         Split::into(out.rows(), std::max(strips, ceil_div(out.rows(), left_limit)), left_unit);
     const Split rights = Split::into(out.cols(), ceil_div(out.cols(), right_limit), right_unit);
     const Index pieces = lefts.count * rights.count;
-    const Split chunks = Split::into(blocks, tasks / pieces);
+    const Index most_chunks = out.size() > 4000 ? 16 : 32;  // each needs a copy of `out`
+    const Split chunks = Split::into(blocks, std::min(tasks / pieces, most_chunks));
 
     // The first chunk of rows adds up in `out`; the others join it in order.
     const Buffer<double> partial((chunks.count - 1) * out.size());
@@ -130,7 +131,7 @@ class CrossProduct {
   static constexpr Index left_unit = 6;
   static constexpr Index left_limit = 384 / sizeof(T);
   static constexpr Index right_unit = 8;
-  static constexpr Index right_limit = 768;
+  static constexpr Index right_limit = 1536;
 
   struct Place {
     Index i, i_end, k, k_end;
@@ -174,9 +175,9 @@ class CrossProduct {
     constexpr int breadth = sizeof(P) == 64 ? 8 : 4;
     // With few features the left columns bring in the whole block, so the next block is due. With
     // many, the next right columns are.
-    const Index ahead = std::is_same_v<T, float> ? source_.ahead<T>(source_.size()) : 0;
+    const Index ahead = source_.ahead<T>(source_.size());
     const bool by_columns = ahead == 0 && source_.from_memory() && source_.size() > 64;
-    Index requested = block.first + block.rows < source_.rows() ? 0 : ahead;
+    Index requested = block.first + block.rows < source_.rows() && ahead != 0 ? 0 : source_.size();
     BlockArray<T> v;
     load_rows<W>(v_.data(), block, v.data());
     for (Index i = at.i; i < at.i_end; ++i) {
@@ -189,17 +190,18 @@ class CrossProduct {
          k += width, width = breadth) {
       for (Index c = 0; c < breadth; ++c)
         right[c] = c < width ? fetch<P>(block, right_[k + c], scratch + c * stride) : right[0];
-      Index next = k + width;
-      const Index next_end = by_columns ? std::min(at.k_end, next + breadth) : next;
+      Index next = 2 * (k + width);  // counts the right columns' features
+      const Index next_end = by_columns ? std::min(2 * at.k_end, next + 2 * breadth) : next;
       const Index i_begin = at.i + std::max<Index>(0, k - band_.highest - at.i) / height * height;
       const Index i_end = std::min(at.i_end, k + width - band_.lowest);
       for (Index i = i_begin; i < i_end; i += height) {
         const T* due = right[0];
-        if (next < next_end) due = source_.segment<T>(block, right_[next++].pair.k).data;
-        if (requested < ahead) {
-          due = source_.segment<T>(block, 0).data + ahead + requested;
-          requested += block.padded;
+        if (next < next_end) {
+          const Pair pair = right_[next / 2].pair;
+          if (pair.j == 0) next |= 1;  // the constant is in cache
+          due = source_.segment<T>(block, next++ % 2 == 0 ? pair.j : pair.k).data;
         }
+        if (requested < source_.size()) due = source_.segment<T>(block, requested++).data + ahead;
         double* out = sums.data + (i - at.i) * sums.stride + k - at.k;
         const bool whole = i + height <= at.i_end && width == breadth;
         multiply_tile<P, height, breadth>(left + (i - at.i) * stride, stride, right.data(),

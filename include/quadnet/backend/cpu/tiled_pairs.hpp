@@ -18,7 +18,8 @@ class TiledPairs {
  public:
   /// Whether regrouping and copying the strips pays.
   static bool suits(const StandardColumns& source, std::span<const Pair> pairs) {
-    return source.rows() >= 512 && std::ssize(pairs) >= 6 * source.size();
+    const Index uses = source.size() <= 56 ? 2 : 6;  // one tile breaks no run
+    return source.rows() >= 512 && std::ssize(pairs) >= uses * source.size();
   }
 
   TiledPairs(const StandardColumns& source, std::span<const Pair> pairs, const Machine& machine)
