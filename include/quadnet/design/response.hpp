@@ -135,10 +135,12 @@ struct Response {
       }
       const double spread = mean(values, [](double v) { return std::abs(v); });
       require_scale(spread, "y");
+      const double inverse = spread > 0 ? 1 / spread : 0;
       if (spread > 0)
         scale =
-            spread * std::sqrt(mean(values, [&](double v) { return v / spread * (v / spread); }));
-      for (double& value : values) value /= scale;
+            spread * std::sqrt(mean(values, [&](double v) { return v * inverse * (v * inverse); }));
+      const double factor = 1 / scale;
+      for (double& value : values) value *= factor;
     } else {
       const double ones = mean(values, Product{});
       const double others = loss.family == Family::binomial

@@ -34,7 +34,11 @@ class Scout {
     PassCounter& passes = refiner_.passes();
     const Index used = passes.used;
     const Index limit = std::exchange(passes.limit, used + 200);
-    const bool solved = choose_place(last, target, step, fits_ahead) && let_terms_in();
+    bool solved = choose_place(last, target, step, fits_ahead);
+    if (solved) {
+      gatekeeper_.anticipate(beta(), threshold());
+      solved = solve_to(0.007);
+    }
     passes.used = used;
     passes.limit = limit;
     reached_l1_ = refiner_.rule().l1[0] * (1 - 1e-9);
@@ -50,10 +54,11 @@ class Scout {
   [[nodiscard]] const Eigen::VectorXd& beta() const { return estimate_.point().beta; }
   [[nodiscard]] std::array<double, 2> threshold() const { return refiner_.rule().threshold(); }
 
-  bool solve_roughly() {
+  /// To this share of l1, or else to the fits' own tolerance.
+  bool solve_to(double share) {
     const Rule& rule = refiner_.rule();
     refiner_.enter(beta());
-    return refiner_.solve(std::max(0.7, 0.007 * rule.l1[0] / rule.allowed(rule.l1[0]))) ==
+    return refiner_.solve(std::max(0.7, share * rule.l1[0] / rule.allowed(rule.l1[0]))) ==
            Stop::converged;
   }
 
@@ -68,20 +73,10 @@ class Scout {
         if (target.l2[group] < last.l2[group]) ahead.l2[group] *= factor;
       }
       refiner_.set_rule(ahead);
-      if (!solve_roughly()) return false;
+      if (!solve_to(0.02)) return false;
       if (stride == shortest_stride || !gatekeeper_.expects_more_than(crowd, beta(), threshold()))
         return true;
     }
-  }
-
-  bool let_terms_in() {
-    for (int round = 0; round < 2; ++round) {
-      const Index size = set_.size();
-      gatekeeper_.anticipate(beta(), threshold());
-      if (set_.size() == size) break;
-      if (!solve_roughly()) return false;
-    }
-    return true;
   }
 
   void sweep() {

@@ -32,7 +32,9 @@ QUADNET_KERNEL inline void generate(const StandardColumns& source, const RowBloc
   const TermSegment<P> z(source, block, column);
   const P scale = P::constant(static_cast<T>(column.scale));
   const Index rows = block.padded;
-  if (v == nullptr) {
+  if (v == nullptr && std::is_same_v<T, double> && is_plain_feature(column)) {
+    for (Index i = 0; i < rows; i += P::size) z.u_k[i].store(to + i);
+  } else if (v == nullptr) {
     for (Index i = 0; i < rows; i += P::size) (z.unscaled(i) * scale).store(to + i);
   } else if (is_plain_feature(column)) {
     for (Index i = 0; i < rows; i += P::size) {
