@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bench import tables
-from bench.program import Run, median_run, print_header, print_row, run
+from bench.program import Run, median_run, print_header, print_row, run, seconds_and_megabytes
 
 SOLVERS = ["auto", "cd", "pgd", "fista", "cbpg"]
 RAW = "--products raw --scaling unit --relative"
@@ -204,14 +204,11 @@ def large(setup: Setup) -> None:
     """Tables that no peer can store, in units of NumPy's x.T @ x in float32; and how costs grow."""
     cases = [*LARGE, ("billion", "fit --relative --l1 0.8 --l2 0.1")]
     cases += [(name, "path --min-ratio 0.1") for name in ("medium", "medium-10n", "medium-10q")]
-    runs = [
-        run(table(name), f"{command} --device {setup.device}") for name, command in cases
-    ]  # while this process is small
     print_header("table", "command", "seconds", "units", "peak MB")
-    for (name, command), one in zip(cases, runs, strict=True):
-        assert one is not None
-        units = "" if name == "billion" else one.seconds / product_seconds(table(name))
-        print_row([f"`{name}`", f"`{command}`", one.seconds, units, one.megabytes])
+    for name, command in cases:
+        seconds, megabytes = seconds_and_megabytes(table(name), f"{command} --device {setup.device}")
+        units = "" if name == "billion" else seconds / product_seconds(table(name))
+        print_row([f"`{name}`", f"`{command}`", seconds, units, megabytes])
 
 
 def gpu(setup: Setup) -> None:

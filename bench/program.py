@@ -4,8 +4,8 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,6 @@ PROGRAM = os.environ.get("QUADNET", str(ROOT / "build" / "quadnet"))
 @dataclass(frozen=True)
 class Run:
     result: dict[str, Any]
-    megabytes: float
 
     @property
     def seconds(self) -> float:
@@ -30,26 +29,33 @@ class Run:
         return sum(fit["iterations"] for fit in self.result["fits"])
 
 
-def run(table: Path, command: str, limit: float = 600, must_converge: bool = True) -> Run | None:
-    """`command` is the verb and its options. None if it was cut off after `limit` seconds."""
+def arguments(table: Path, command: str, out: Path) -> list[str]:
+    """`command` is the verb and its options."""
     verb, *options = shlex.split(command)
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as errors:
+    return [PROGRAM, verb, str(table), *options, "--out", str(out)]
+
+
+def run(table: Path, command: str, limit: float = 600, must_converge: bool = True) -> Run | None:
+    """None if it was cut off after `limit` seconds, or killed for its memory."""
+    with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "result.json")
-        process = subprocess.Popen(
-            [PROGRAM, verb, table, *options, "--out", out], stdout=subprocess.DEVNULL, stderr=errors
-        )
-        timer = threading.Timer(limit, process.kill)
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        cut_off = timer.finished.is_set()
-        timer.cancel()
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if cut_off or process.returncode == -9:
+        try:
+            done = subprocess.run(arguments(table, command, out), capture_output=True, timeout=limit)
+        except subprocess.TimeoutExpired:
             return None
-        if process.returncode != 0 and (must_converge or process.returncode != 3):
-            errors.seek(0)
-            raise RuntimeError(f"quadnet {command} on {table.name}: {errors.read().decode()}")
-        return Run(json.loads(out.read_text(encoding="utf-8")), usage.ru_maxrss / 1000)
+        if done.returncode == -9:
+            return None
+        if done.returncode != 0 and (must_converge or done.returncode != 3):
+            raise RuntimeError(f"quadnet {command} on {table.name}: {done.stderr.decode()}")
+        return Run(json.loads(out.read_text(encoding="utf-8")))
+
+
+def seconds_and_megabytes(table: Path, command: str) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "result.json")
+        launcher = [sys.executable, "-S", str(ROOT / "bench" / "peak.py")]
+        kilobytes = subprocess.check_output(launcher + arguments(table, command, out))
+        return Run(json.loads(out.read_text(encoding="utf-8"))).seconds, int(kilobytes) * 1024 / 1e6
 
 
 def median_run(table: Path, command: str, limit: float = 600) -> Run | None:

@@ -89,6 +89,29 @@ TEST_CASE("folds too large to stay resident score like separate fits, in both se
   }
 }
 
+TEST_CASE("a tall fold hands its Gram matrix on from one path to the next") {
+  const Data data = example(15'000, 8);
+  const Problem<Cpu> problem(data.x, data.y);
+  Fitter<Cpu> first(problem, Automatic<Cpu>());
+  for (const double l1 : {0.5, 0.1, 0.02}) CHECK(first.fit(resolve({l1}, 1, 1), 9).converged());
+  const detail::SavedGram saved = first.save_gram(1e6);
+  REQUIRE(saved.pairs.size() > 10);
+  CHECK(first.save_gram(100).pairs.empty());
+  Fitter<Cpu> second(problem, Automatic<Cpu>());
+  second.restore_gram(saved);
+  CHECK(second.save_gram(1e6).entries == saved.entries);
+  CHECK(StoredDesign(data, {}).faults(second.fit(resolve({0.002, 0.1}, 1, 1))) == "");
+
+  const std::vector<Index> labels = labels_by(15'000, 3, 1);
+  const Tuning cv = cross_validate(
+      problem, Automatic<Cpu>(),
+      {.path = PathOptions{.points = 12}, .l2 = {0.1, 1e-3}, .folds = {.labels = {labels}}});
+  for (const Scored& point : {cv.scores[13], cv.scores.back()}) {
+    const VectorXd predicted = by_separate_fits(data, labels, {point.l1, point.l2}, {});
+    CHECK(distance(point.score, (predicted - data.y).squaredNorm() / 15'000) < 1e-3);
+  }
+}
+
 TEST_CASE("integer weights equal repeated rows in cross-validation") {
   const Data data = example();
   const std::vector<Index> labels = labels_by(83, 3, 5);

@@ -64,11 +64,12 @@ class Gatekeeper {
   }
 
   /// Sends the terms that have fallen idle back outside, once they are most of the working set.
+  /// Beside a fine Gram matrix they cost less than building it again.
   /// `coefficients` are the caller's vectors whose terms must stay; they are shortened to match.
   void evict(Estimate<B>& estimate, std::initializer_list<Eigen::VectorXd*> coefficients) {
     const Index active = count_non_zeros(estimate.point().beta);
     const bool just_grown = estimate.point().beta.size() < set_.size();  // by a warm start
-    if (policy_ != Admission::strongest || just_grown ||
+    if (policy_ != Admission::strongest || just_grown || set_.has_fine_gram() ||
         set_.size() < std::max(2 * active + 8 * batch, next_eviction_))
       return;
     std::vector<Index> kept;

@@ -36,6 +36,14 @@ class Fitter {
   /// Each of the next `fits` fits starts from this model, not from the last fit.
   void start_from(const Model& model, Index fits = 1);
 
+  /// With these the tuner hands a fold's Gram matrix on to the fold's next fitter.
+  [[nodiscard]] detail::SavedGram save_gram(double bytes) const { return set_.save_gram(bytes); }
+  void restore_gram(const detail::SavedGram& saved) {
+    if (saved.pairs.empty()) return;
+    gatekeeper_.admit(saved.pairs);
+    set_.restore_gram(saved);
+  }
+
   /// `fits_ahead` tells the solver how many more will follow. `keep_going` may cancel a long fit.
   [[nodiscard]] Fit fit(const Penalties& penalties, Index fits_ahead = 0,
                         std::function<bool()> keep_going = {});

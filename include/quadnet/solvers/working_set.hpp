@@ -14,6 +14,18 @@
 
 namespace quadnet {
 
+namespace detail {
+
+/// A fine Gram matrix that outlives its rows, for a later working set on the same problem.
+struct SavedGram {
+  /// Sorted.
+  std::vector<Pair> pairs;
+  Eigen::MatrixXd entries;
+  double diagonal_error = 0;
+};
+
+}  // namespace detail
+
 template <Backend B>
 class WorkingSet {
  public:
@@ -88,6 +100,9 @@ class WorkingSet {
   }
 
   [[nodiscard]] bool has_gram() const { return gram_ && gram_->size() == size(); }
+  /// On a tall table a small Gram matrix is *fine*: computed in floats, but kept and used in
+  /// double.
+  [[nodiscard]] bool has_fine_gram() const { return has_gram() && gram_is_fine_; }
   [[nodiscard]] const typename B::Gram& gram() const { return gram_.value(); }
   [[nodiscard]] bool gram_fits(bool as_double = false) const {
     const double bytes = as_double || in_double() ? 8 : 4;
@@ -112,6 +127,27 @@ class WorkingSet {
         diagonal_error_ = std::max(diagonal_error_, std::abs(rows(t - first, t) - 1));
       gram_->append(rows);
     }
+  }
+
+  /// Empty unless there is a fine Gram matrix of at most so many bytes.
+  [[nodiscard]] detail::SavedGram save_gram(double bytes) const {
+    if (!has_fine_gram() || 8 * terms_squared() > bytes) return {};
+    detail::SavedGram saved{std::vector<Pair>(size()), gram().submatrix(by_pair_), diagonal_error_};
+    for (Index i = 0; i < size(); ++i) saved.pairs[i] = pair_of(by_pair_[i]);
+    return saved;
+  }
+
+  /// Takes the Gram matrix from a saved one, if that has exactly the set's terms.
+  void restore_gram(const detail::SavedGram& saved) {
+    if (in_double() || std::ssize(saved.pairs) != size()) return;
+    Sums rows(size(), size());
+    for (Index i = 0; i < size(); ++i) {
+      if (pair_of(by_pair_[i]) != saved.pairs[i]) return;
+      for (Index k = 0; k < size(); ++k) rows(by_pair_[i], by_pair_[k]) = saved.entries(k, i);
+    }
+    gram_.emplace(backend().make_gram(Precision::exact)).append(rows);
+    gram_is_fine_ = true;
+    diagonal_error_ = saved.diagonal_error;
   }
 
   /// H d.
@@ -143,7 +179,7 @@ class WorkingSet {
   /// the errors of its sums. They average out unless values repeat, which shows on its diagonal.
   [[nodiscard]] double typical_error() const {
     const double unit = roundoff() * noise_;
-    if (!has_gram() || !gram_is_fine_) return 2 * unit;
+    if (!has_fine_gram()) return 2 * unit;
     return std::max(diagonal_error_, 30 * unit / std::sqrt(design_.rows()));
   }
   [[nodiscard]] double roundoff() const {
@@ -224,7 +260,6 @@ class WorkingSet {
   Eigen::VectorXd diagonal_;
   Precision precision_ = Precision::search;
   std::optional<typename B::Gram> gram_;
-  /// Whether its entries, though computed in floats, are kept and applied in double.
   bool gram_is_fine_ = false;
   double diagonal_error_ = 0;
   Vector scratch_;

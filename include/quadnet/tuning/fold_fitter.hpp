@@ -23,8 +23,10 @@ class FoldFitter {
     FitOptions options;
     int threads = 1;
     /// Whether a fold keeps its copy of the rows, its working set and its Gram matrix between
-    /// batches. Otherwise it keeps only its models.
+    /// batches. Otherwise it keeps only its models, and a small Gram matrix.
     bool resident = false;
+    /// The largest Gram matrix that it may keep without its rows.
+    double gram_bytes = 0;
   };
 
   /// `labels` are the folds of the local rows.
@@ -33,7 +35,7 @@ class FoldFitter {
 
   /// Forgets all fits, so that the next starts from zero.
   void restart() {
-    fitter_.reset();
+    release();
     base_.reset();
   }
 
@@ -57,6 +59,7 @@ class FoldFitter {
     if (!fitter_) {
       fitter_ = std::make_unique<Fitter<B>>(problem.select(training, shared_.threads),
                                             shared_.solver, shared_.options);
+      fitter_->restore_gram(std::exchange(gram_, {}));
     }
     const auto rows = problem.backend().table().select(held_out);
     const Eigen::VectorXd offset = pick(problem.settings().offset, held_out);
@@ -79,15 +82,21 @@ class FoldFitter {
       }
       if (!keep_going(true)) break;
     }
-    if (!shared_.resident) fitter_.reset();
+    if (!shared_.resident) release();
     return stops;
   }
 
  private:
+  void release() {
+    if (fitter_) gram_ = fitter_->save_gram(shared_.gram_bytes);
+    fitter_.reset();
+  }
+
   const Shared& shared_;
   std::span<const Index> labels_;
   Index fold_;
   std::unique_ptr<Fitter<B>> fitter_;
+  SavedGram gram_;
   std::optional<Model> base_;
   std::vector<Model> batch_;
 };

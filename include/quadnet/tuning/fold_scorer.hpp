@@ -165,7 +165,9 @@ class FoldScorer {
     const double bytes = 12 * rows * real(backend.table().features()) +
                          16 * std::min(terms, real(Gains<B>::max_stored)) +
                          std::min(4 * gram * gram, backend.gram_budget());
-    shared_.resident = bytes * real(folds()) < 1e8;
+    const double share = 1e8 / real(folds());
+    shared_.resident = bytes < share;
+    shared_.gram_bytes = share;
     const double room = std::max(1.0, memory_limit() / 3 / bytes);
     workers_ = static_cast<int>(std::min({real(backend.concurrency()), real(folds()), room}));
     shared_.threads = workers_ == 1 ? backend.threads() : 1;
