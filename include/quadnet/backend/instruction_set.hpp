@@ -39,6 +39,16 @@ struct Width {
   static constexpr int bytes = Bytes;
 };
 
+/// Kernels that only refine a simpler one are not compiled for x86 processors without AVX2, which
+/// are too rare to lengthen every build.
+constexpr bool has_refined_kernels([[maybe_unused]] bool wide_vectors) {
+#ifdef __x86_64__
+  return wide_vectors;
+#else
+  return true;
+#endif
+}
+
 #ifdef __x86_64__
 template <class Kernel>
 __attribute__((target("avx512f,avx2,fma"))) void run_avx512(const Kernel& kernel) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "quadnet/backend/buffer.hpp"
@@ -117,8 +118,7 @@ class Gains {
   [[nodiscard]] std::array<Sums, 4> powers(Panel panel) const {
     constexpr std::array<std::array<bool, 2>, 4> squared{
         {{false, false}, {true, true}, {true, false}, {false, true}}};
-    std::array<Sums, 4> sums{design_.kept_moments()[0], design_.kept_moments()[1]};
-    if (sums[0].size() > 0) return sums;
+    std::array<Sums, 4> sums;
     for (int m = 0; m < (design_.settings().products == Products::raw ? 4 : 2); ++m) {
       panel.square_rows = squared[m][0];
       panel.square_columns = squared[m][1];
@@ -128,14 +128,14 @@ class Gains {
   }
 
   /// A lower bound on the mean square of a product's column, from moments with rounding errors.
-  [[nodiscard]] double least_square(Pair pair, const std::array<Sums, 4>& moments, Index row,
+  [[nodiscard]] double least_square(Pair pair, std::span<const Sums> moments, Index row,
                                     Index column, double rounding) const {
     const double a = design_.scales().at(pair.j).shift;
     const double b = design_.scales().at(pair.k).shift;
     const double mean = moments[0](row, column);
     double square = moments[1](row, column);
     double error = 3 * (square + a * a + b * b);
-    if (moments[2].size() > 0) {
+    if (design_.settings().products == Products::raw) {
       square += a * a + b * b +
                 2 * (a * b * mean + b * moments[2](row, column) + a * moments[3](row, column));
     }
@@ -152,8 +152,9 @@ class Gains {
     const TermLayout& layout = design_.layout();
     const FeatureScales& scales = design_.scales();
     const bool with_moments = panel.end_row > 1 && design_.settings().scaling != Scaling::none;
-    std::array<Sums, 4> sums;
-    if (with_moments) sums = powers(panel);
+    std::span<const Sums> sums = design_.kept_moments();
+    std::array<Sums, 4> swept;
+    if (with_moments && sums[0].size() == 0) sums = swept = powers(panel);
     const double rounding = design_.backend().rounding(Precision::search);
     const int threads = panel.rows() * panel.columns() > 10'000 ? design_.backend().threads() : 1;
     parallel_for(panel.rows(), threads, [&](Index row) {

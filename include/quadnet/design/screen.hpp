@@ -180,7 +180,8 @@ class Screen {
   /// are left out once they are many.
   void sum_up(const Panel& panel, const Residual<B>& residual) {
     if (residual.swept != nullptr) {
-      panel_ = *residual.swept;
+      panel_.resize(panel.rows(), panel.columns());
+      std::copy_n(residual.swept->data(), panel_.size(), panel_.data());
       return;
     }
     const typename B::Vector& weighted = residual.weighted;

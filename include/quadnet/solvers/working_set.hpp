@@ -112,12 +112,11 @@ class WorkingSet {
   void complete_gram() {
     const bool fine = !in_double() && design_.tall_for(size()) && size() < 1000;
     if (!gram_) {
-      gram_.emplace(backend().make_gram(fine ? Precision::exact : precision_));
-      gram_is_fine_ = fine;
+      start_gram(fine);
       diagonal_error_ = 0;
     }
-    if (gram_is_fine_ && !fine) coarsen_gram();
     Sums rows;
+    if (gram_is_fine_ && !fine) coarsen_gram(rows);
     while (gram_->size() < size()) {
       const Index first = gram_->size();
       const Index batches = (size() - first) / std::max<Index>(384, 1'000'000 / size());
@@ -145,8 +144,7 @@ class WorkingSet {
       if (pair_of(by_pair_[i]) != saved.pairs[i]) return;
       for (Index k = 0; k < size(); ++k) rows(by_pair_[i], by_pair_[k]) = saved.entries(k, i);
     }
-    gram_.emplace(backend().make_gram(Precision::exact)).append(rows);
-    gram_is_fine_ = true;
+    start_gram(true).append(rows);
     diagonal_error_ = saved.diagonal_error;
   }
 
@@ -229,13 +227,16 @@ class WorkingSet {
 
  private:
   [[nodiscard]] Pair pair_of(Index t) const { return terms_[t].column.pair; }
-  void coarsen_gram() {
+  QUADNET_OUTLINE typename B::Gram& start_gram(bool fine) {
+    gram_is_fine_ = fine;
+    return gram_.emplace(backend().make_gram(fine ? Precision::exact : precision_));
+  }
+  void coarsen_gram(Sums& rows) {
     std::vector<std::int32_t> all(gram().size());
     std::iota(all.data(), all.data() + all.size(), 0);
-    Sums rows(all.size(), all.size());
+    rows.resize(gram().size(), gram().size());
     std::copy_n(gram().submatrix(all).data(), rows.size(), rows.data());
-    gram_.emplace(backend().make_gram(precision_)).append(rows);
-    gram_is_fine_ = false;
+    start_gram(false).append(rows);
   }
   void set_diagonal(Index first) {
     Moments moments;

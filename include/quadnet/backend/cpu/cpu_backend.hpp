@@ -80,6 +80,10 @@ class CpuBackend : public detail::HostRows {
     return std::is_same_v<T, float> && precision == Precision::search;
   }
 
+  [[nodiscard]] bool refined() const {
+    return detail::has_refined_kernels(machine().set != InstructionSet::baseline);
+  }
+
   template <class Kernel>
   static auto in(Precision precision, const Kernel& kernel) {
     return precision == Precision::search ? kernel(T{}) : kernel(double{});
@@ -120,7 +124,7 @@ Eigen::VectorXd CpuBackend<T>::sums(Precision precision, const Vector& v,
                                     std::span<const Pair> pairs) const {
   if (detail::fills_its_panel(pairs, dense_share)) return detail::swept(*this, precision, v, pairs);
   return in(precision, [&]<class S>(S) {
-    return detail::TiledPairs::suits(columns_, pairs)
+    return refined() && detail::TiledPairs::suits(columns_, pairs)
                ? detail::TiledPairs(columns_, pairs, machine()).sums<S>(v)
                : detail::listed_sums<S>(columns_, v, pairs, machine());
   });
@@ -147,7 +151,7 @@ template <std::floating_point T>
 void CpuBackend<T>::forward(Precision precision, std::span<const Pair> pairs,
                             const Eigen::VectorXd& values, Vector& out) const {
   in(precision, [&]<class S>(S) {
-    if (detail::TiledPairs::suits(columns_, pairs)) {
+    if (refined() && detail::TiledPairs::suits(columns_, pairs)) {
       detail::TiledPairs(columns_, pairs, machine()).forward<S>(values.data(), out);
     } else {
       detail::listed_forward<S>(columns_, pairs, values.data(), machine(), out);
@@ -159,7 +163,7 @@ template <std::floating_point T>
 void CpuBackend<T>::gram_rows(Precision precision, const Vector& v, std::span<const Column> columns,
                               Index first, Sums& out) const {
   const std::span<const Column> added = columns.subspan(first);
-  if (in_floats(precision) && detail::ThinProduct::suits(columns_, added, columns)) {
+  if (refined() && in_floats(precision) && detail::ThinProduct::suits(columns_, added, columns)) {
     detail::ThinProduct(columns_, added, columns).compute(v, machine(), out);
   } else {
     cross(precision, v, added, columns, {.highest = first}, out);

@@ -33,7 +33,8 @@ class ThinProduct {
   void compute(const Eigen::VectorXd& v, const Machine& machine, Sums& out) const {
     const auto add = [&]<class W>(W, const RowBlock& block, const float* weights, Index first,
                                   Index end, double* sums) QUADNET_KERNEL {
-      add_block<PackOf<W, float>>(block, weights, first, end, sums);
+      if constexpr (has_refined_kernels(W::bytes > 16))
+        add_block<PackOf<W, float>>(block, weights, first, end, sums);
     };
     const Index couples = ceil_div(std::ssize(right_), 2);
     const Eigen::VectorXd sums = sum_over_blocks<float, InstructionSet::avx512>(

@@ -101,20 +101,22 @@ class TiledPairs {
   template <class P, class Visit, class T = typename P::Scalar>
   QUADNET_KERNEL void for_each_strip(const RowBlock& block, const Visit& visit) const {
     constexpr Index length = packs * P::size;
-    const Buffer<T> strip(std::ssize(features_) * length);
-    for (Index row = 0; row < block.padded; row += length) {
-      const Index rows = std::min(length, block.padded - row);
-      T* to = strip.data();
-      for (const std::int32_t j : features_) {
-        const Segment<T> segment = source_.segment<T>(block, j);
-        const Reader<P> u(segment);
-        QUADNET_UNROLL
-        for (Index i = 0; i < length; i += P::size, to += P::size) {
-          if (i * sizeof(T) % 64 == 0) prefetch(segment.data, row + rows + i);
-          (i < rows ? u[row + i] : P{}).store(to);
+    if constexpr (has_refined_kernels(sizeof(P) > 16)) {
+      const Buffer<T> strip(std::ssize(features_) * length);
+      for (Index row = 0; row < block.padded; row += length) {
+        const Index rows = std::min(length, block.padded - row);
+        T* to = strip.data();
+        for (const std::int32_t j : features_) {
+          const Segment<T> segment = source_.segment<T>(block, j);
+          const Reader<P> u(segment);
+          QUADNET_UNROLL
+          for (Index i = 0; i < length; i += P::size, to += P::size) {
+            if (i * sizeof(T) % 64 == 0) prefetch(segment.data, row + rows + i);
+            (i < rows ? u[row + i] : P{}).store(to);
+          }
         }
+        visit(strip.data(), row);
       }
-      visit(strip.data(), row);
     }
   }
 
