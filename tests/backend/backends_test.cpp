@@ -53,26 +53,6 @@ TEST_CASE("small batches of a tall Gram matrix match the stored columns", "[thre
   }
 }
 
-TEST_CASE("threads share greedy descent without changing a bit", "[threads]") {
-  const MatrixXd z = Draw(1).normal(300, 211) / std::sqrt(300.0);
-  const Sums rows = z.transpose().lazyProduct(z);
-  const VectorXd curvature = rows.diagonal();
-  const VectorXd start = Draw(2).normal(211, 1);
-  const std::vector<TermPenalty> penalty(211, {.l1 = 0.3, .l2 = 0.1});
-  const auto descend = [&](int threads) {
-    detail::GramColumns<float> gram({default_instruction_set(), threads});
-    gram.append(rows);
-    VectorXd beta = VectorXd::Zero(211);
-    VectorXd gradient = start;
-    const Epoch epoch{{}, penalty, {curvature.data(), 211}, {beta.data(), 211}};
-    detail::GramDescent(gram, epoch, gradient).greedily(1e-2, 100'000, 50);
-    return beta;
-  };
-  const VectorXd beta = descend(3);
-  CHECK(detail::worst_violation(penalty, beta, start - rows.lazyProduct(beta)) < 1.02e-2);
-  CHECK(beta == descend(1));
-}
-
 TEST_CASE("a list of pairs over several tiles matches the stored columns", "[threads]") {
   const auto set = GENERATE(InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512);
   if (set > default_instruction_set()) return;

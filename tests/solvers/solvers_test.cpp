@@ -129,6 +129,22 @@ TEST_CASE("a tall path stays certified when it scouts, and skips sweeps and pass
   CHECK(StoredDesign(data, settings).faults(path) == "");
 }
 
+TEST_CASE("objectives are right on a factorial design, whose rounding errors all go one way") {
+  constexpr Index n = 65'536;
+  Draw draw(116);
+  Data data{MatrixXd(n, 4), {}};
+  for (Index j = 0; j < 4; ++j) {
+    for (Index i = 0; i < n; ++i) data.x(i, j) = detail::real((i >> j) % 2);
+  }
+  VectorXd signal = data.x * draw.normal(4, 1);
+  for (Index j = 0; j < 4; ++j)
+    signal += draw.normal() * data.x.col(j).cwiseProduct(data.x.col((j + 1) % 4));
+  data.y = draw.response(Family::gaussian, signal, 0.1);
+  const Settings settings{.products = Products::raw};
+  CHECK(StoredDesign(data, settings).faults(fit_path(data.x, data.y, {.points = 12}, settings)) ==
+        "");
+}
+
 TEST_CASE("fits stay certified when idle terms leave the working set and come back") {
   const bool products = GENERATE(false, true);
   const Data data = products ? example(400, 30) : example(400, 500);

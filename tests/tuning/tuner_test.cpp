@@ -89,27 +89,42 @@ TEST_CASE("folds too large to stay resident score like separate fits, in both se
   }
 }
 
-TEST_CASE("a tall fold hands its Gram matrix on from one path to the next") {
-  const Data data = example(15'000, 8);
-  const Problem<Cpu> problem(data.x, data.y);
-  Fitter<Cpu> first(problem, Automatic<Cpu>());
-  for (const double l1 : {0.5, 0.1, 0.02}) CHECK(first.fit(resolve({l1}, 1, 1), 9).converged());
-  const detail::SavedGram saved = first.save_gram(1e6);
-  REQUIRE(saved.pairs.size() > 10);
-  CHECK(first.save_gram(100).pairs.empty());
-  Fitter<Cpu> second(problem, Automatic<Cpu>());
-  second.restore_gram(saved);
-  CHECK(second.save_gram(1e6).entries == saved.entries);
-  CHECK(StoredDesign(data, {}).faults(second.fit(resolve({0.002, 0.1}, 1, 1))) == "");
-
-  const std::vector<Index> labels = labels_by(15'000, 3, 1);
-  const Tuning cv = cross_validate(
-      problem, Automatic<Cpu>(),
-      {.path = PathOptions{.points = 12}, .l2 = {0.1, 1e-3}, .folds = {.labels = {labels}}});
-  for (const Scored& point : {cv.scores[13], cv.scores.back()}) {
-    const VectorXd predicted = by_separate_fits(data, labels, {point.l1, point.l2}, {});
-    CHECK(distance(point.score, (predicted - data.y).squaredNorm() / 15'000) < 1e-3);
+/// Notes whether each new fitter has a Gram matrix before its solver has done anything.
+struct GramSpy : CopyableSolver<Cpu, GramSpy> {
+  explicit GramSpy(std::vector<bool>& notes) : found(&notes) {}
+  void prepare(WorkingSet<Cpu>& set, std::span<const TermPenalty> penalty, Index ahead) override {
+    if (std::exchange(fresh, false)) found->push_back(set.has_gram());
+    solver.prepare(set, penalty, ahead);
   }
+  void minimize(Subproblem<Cpu>& problem) override { solver.minimize(problem); }
+
+  std::vector<bool>* found;
+  bool fresh = true;
+  Automatic<Cpu> solver;
+};
+
+TEST_CASE("a tall fold hands its Gram matrix on if it has room, and predicts as before") {
+  const Data data = example(15'000, 8);
+  const std::vector<Index> labels = labels_by(15'000, 3, 1);
+  const Problem<Cpu> problem(data.x, data.y);
+  std::vector<bool> found;
+  const GramSpy spy(found);
+  const bool resident = GENERATE(false, true);
+  const bool room = GENERATE(false, true);
+  const detail::FoldFitter<Cpu>::Shared shared{problem, spy, tight, 1, resident, room ? 1e6 : 100};
+  detail::FoldFitter<Cpu> fold(shared, labels, 0);
+  MatrixXd eta = MatrixXd::Zero(15'000, 3);
+  for (const double l2 : {0.1, 1e-3}) {
+    if (resident) fold.restart();
+    const std::array path{resolve({0.5, l2}, 1, 1), resolve({0.1, l2}, 1, 1),
+                          resolve({l2, l2}, 1, 1)};
+    static_cast<void>(
+        fold.run(path, detail::WarmStart::from_previous, eta, [](bool) { return true; }));
+  }
+  CHECK(found == std::vector{false, room});
+  VectorXd expected = by_separate_fits(data, labels, {1e-3, 1e-3}, {});
+  for (Index i = 0; i < 15'000; ++i) expected[i] *= labels[i] == 0 ? 1 : 0;
+  CHECK(distance(eta.col(2), expected) < 1e-6);
 }
 
 TEST_CASE("integer weights equal repeated rows in cross-validation") {

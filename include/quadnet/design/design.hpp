@@ -1,6 +1,9 @@
 // The implicit design: a backend's standardized rows, and the exact description of any term.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -22,7 +25,8 @@ class Design {
         scales_(settings, summaries,
                 total(backend.communicator(), real(settings.offset.size())) > 0) {
     backend.standardize(scales_.standardizers());
-    if (!compact() || settings.products == Products::raw) return;
+    if (!compact() || settings.products == Products::raw || settings.scaling == Scaling::none)
+      return;
     Panel panel = layout().panels().front();
     backend.sweep(Precision::exact, response.weights, panel, moments_[0]);
     panel.square_rows = panel.square_columns = true;
@@ -55,6 +59,10 @@ class Design {
   [[nodiscard]] bool tall_for(Index terms) const {
     return response_.quadratic() && rows() > 50 * real(terms + 100);
   }
+
+  /// Whether some feature of a tall table has few distinct values, or one that is common. Its
+  /// rounding errors then repeat too, and do not average out over the rows.
+  [[nodiscard]] bool repeats_values() const { return repeats_values_; }
 
   /// Whether the features are so few, and the rows so many, that a sweep in double costs no more
   /// than a few passes over short lists of terms, which wait for memory. Its sums are then kept.
@@ -164,6 +172,24 @@ class Design {
   }
 
  private:
+  /// Two of 32 rows are likely to agree unless there are many hundreds of values.
+  [[nodiscard]] bool sample_repeats() const {
+    const auto& table = backend_.table();
+    const auto& matrix = table.matrix();
+    std::array<double, 32> sample{};
+    const Index count = std::min(table.rows(), std::ssize(sample));
+    Index equal = 0;
+    for (Index j = 0; j < table.features() && equal == 0; ++j) {
+      const double step = 1e-7 * scales_.schema()->deviations[j];  // what floats can tell apart
+      if (step == 0) continue;
+      for (Index i = 0; i < count; ++i)
+        sample[i] = std::rint(matrix.coeff(i * table.rows() / count, j) / step);
+      for (Index i = 1; i < count; ++i)
+        equal += std::count(sample.data(), sample.data() + i, sample[i]);
+    }
+    return total(backend_.communicator(), real(equal)) > 0;
+  }
+
   /// The terms in the order of the user's features, which chosen pairs make differ from ours.
   [[nodiscard]] std::vector<std::int32_t> by_features(std::span<const Term> terms) const {
     std::vector<Index> keys;
@@ -183,6 +209,7 @@ class Design {
   FeatureScales scales_;
   double rows_ = total(backend_.communicator(), real(backend_.table().rows())) /
                  backend_.communicator().size();
+  bool repeats_values_ = tall_for(0) && sample_repeats();
   std::array<Sums, 2> moments_;
 };
 

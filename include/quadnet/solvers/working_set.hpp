@@ -174,11 +174,13 @@ class WorkingSet {
                       : rounding * noise_ + forward_error();
   }
   /// The likely error of d' H d / 2, for each unit of that or of |d|^2. A fine Gram matrix has only
-  /// the errors of its sums. They average out unless values repeat, which shows on its diagonal.
+  /// the errors of its sums, which mostly average out. Its diagonal, which should be 1, shows how
+  /// far.
   [[nodiscard]] double typical_error() const {
     const double unit = roundoff() * noise_;
     if (!has_fine_gram()) return 2 * unit;
-    return std::max(diagonal_error_, 30 * unit / std::sqrt(design_.rows()));
+    const double least = design_.repeats_values() ? 2 : 30 / std::sqrt(design_.rows());
+    return std::max(diagonal_error_, least * unit);
   }
   [[nodiscard]] double roundoff() const {
     return precision_ == Precision::exact ? 0x1p-53

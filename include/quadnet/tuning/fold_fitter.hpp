@@ -33,7 +33,7 @@ class FoldFitter {
   FoldFitter(const Shared& shared, std::span<const Index> labels, Index fold)
       : shared_(shared), labels_(labels), fold_(fold) {}
 
-  /// Forgets all fits, so that the next starts from zero.
+  /// The next fit starts from zero, though with the terms of a Gram matrix that can be kept.
   void restart() {
     release();
     base_.reset();

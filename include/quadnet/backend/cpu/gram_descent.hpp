@@ -38,18 +38,14 @@ class GramDescent {
   }
 
   /// See `DescendsGreedily`. Terms are dealt into four lanes, and a group is each lane's worst.
-  /// Threads share a step if each gets `least_slice` terms, which changes no bit of the result.
-  Index greedily(double goal, Index most, Index least_slice = 4000) {
+  Index greedily(double goal, Index most) {
     // Any step of under twice the exact length goes downhill. This one spares up to half the steps.
     constexpr double overshoot = 1.4;
     for (Index t = 0; t < gram_.size(); ++t) set_excess(t, goal);
     for (T* excess : {up_, down_}) std::fill(excess + gram_.size(), excess + gram_.padded(), none);
     std::fill_n(steps_.begin(), 4, Step{gram_.column(0), 0});
-    const Index threads = std::min<Index>(gram_.machine().threads, most_slices);
-    const Split slices =
-        Split::into(gram_.padded(), std::min(threads, gram_.size() / least_slice), row_unit);
     Index taken = 0;
-    for (Four terms; subtract_and_choose(slices, terms) && taken < most; taken += 4) {
+    for (Four terms; subtract_and_choose(terms) && taken < most; taken += 4) {
       step(terms, 0, 1 / overshoot);
       for (const std::int32_t t : terms) set_excess(t, goal);
     }
@@ -61,7 +57,6 @@ class GramDescent {
   using Step = typename GramColumns<T>::Step;
   using Four = std::array<std::int32_t, 4>;
   using Bits = std::conditional_t<std::is_same_v<T, float>, std::int32_t, std::int64_t>;
-  static constexpr Index most_slices = 8;
   /// The excess of a move that cannot be made. It is finite, so that it can carry an index.
   static constexpr T none = std::numeric_limits<T>::lowest() / 2;
 
@@ -103,20 +98,12 @@ class GramDescent {
   /// Applies the first four steps, and finds each lane's worst term, or term 0 if none of them has
   /// an excess. False if that is so in every lane. A term's index rides in the last bits of its
   /// excess, so that one maximum finds both.
-  bool subtract_and_choose(const Split& slices, Four& terms) {
+  bool subtract_and_choose(Four& terms) {
     const auto mask = static_cast<Bits>(std::bit_ceil<std::size_t>(gram_.padded()) - 1);
-    const Machine& machine = gram_.machine();
-    std::array<std::array<Bits, 4>, most_slices> found;
-    parallel_for(slices.count, machine.threads, [&](Index slice) {
-      vectorized(machine.set, [&]<class W>(W) QUADNET_KERNEL {
-        subtract_and_scan<PackOf<W, T>, typename PackOf<W, Bits>::Vector>(
-            slices.begin(slice), slices.end(slice), mask, found[slice].data());
-      });
+    std::array<Bits, 4> worst{};
+    vectorized(gram_.machine().set, [&]<class W>(W) QUADNET_KERNEL {
+      subtract_and_scan<PackOf<W, T>, typename PackOf<W, Bits>::Vector>(mask, worst.data());
     });
-    std::array<Bits, 4> worst = found[0];
-    for (Index slice = 1; slice < slices.count; ++slice) {
-      for (Index c = 0; c < 4; ++c) worst[c] = std::max(worst[c], found[slice][c]);
-    }
     const auto last = static_cast<Bits>(gram_.size() - 1);  // an overflow may reach the padding
     Bits any = 0;
     for (Index c = 0; c < 4; ++c) {
@@ -127,19 +114,19 @@ class GramDescent {
   }
 
   template <class P, class Indices>
-  QUADNET_KERNEL void subtract_and_scan(Index t, Index end, Bits mask, Bits* out) const {
+  QUADNET_KERNEL void subtract_and_scan(Bits mask, Bits* out) const {
     static constexpr std::array<Bits, row_unit> first{0, 1, 2,  3,  4,  5,  6,  7,
                                                       8, 9, 10, 11, 12, 13, 14, 15};
     const typename GramColumns<T>::template Group<P, 4> group(steps_.data());
     T* change = change_;  // in locals, which no store can alias
     const T* up = up_;
     const T* down = down_;
+    const Index size = gram_.padded();
     constexpr Index packs = ceil_div(4, P::size);
     Indices index;
     std::memcpy(&index, first.data(), sizeof index);
-    index += static_cast<Bits>(t);
     P best[packs] = {};
-    while (t < end) {
+    for (Index t = 0; t < size;) {
       QUADNET_UNROLL
       for (Index r = 0; r < packs; ++r, t += P::size, index += P::size) {
         const P now = group.taken_from(P::load(change + t), t);
