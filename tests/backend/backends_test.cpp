@@ -74,6 +74,10 @@ TEST_CASE("a table that is requested from memory ahead of time matches the store
   const auto pairs = stored.pairs(features == 13 ? 5 : 1001);
   check_list(backend, stored, pairs, Precision::search, 2e-5);
   check_list(backend, stored, pairs, Precision::exact, 1e-11);
+  std::vector<Pair> mains;
+  for (std::int32_t k = 0; k <= features; k += 11) mains.push_back({0, k});
+  check_list(backend, stored, mains, Precision::search, 2e-5);
+  check_list(backend, stored, mains, Precision::exact, 1e-11);
 }
 
 TEST_CASE("each task runs once, whether threads or tasks are more", "[threads]") {

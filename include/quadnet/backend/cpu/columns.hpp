@@ -225,7 +225,10 @@ class StandardColumns {
     using P = PackOf<W, double>;
     const Reader<P> u(from);
     Index i = 0;
-    for (; i + P::size <= block.rows; i += P::size) u[i].store(to + i);
+    for (; i + P::size <= block.rows; i += P::size) {
+      u.request(i, max_block_rows);
+      u[i].store(to + i);
+    }
     for (; i < block.rows; ++i)
       to[i] = static_cast<float>((from.data[i] - from.center) * from.scale);
     std::fill(to + block.rows, to + block.padded, 0.0F);

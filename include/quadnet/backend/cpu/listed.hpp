@@ -38,18 +38,47 @@ Eigen::VectorXd sum_over_blocks(const StandardColumns& source, const Eigen::Vect
   return padded(partial.data(), each * count, each * count);
 }
 
+/// What a pass asks memory for while it reads the second feature of a pair.
+template <class T>
+class Lookahead {
+ public:
+  Lookahead(const StandardColumns& source, std::span<const Pair> pairs)
+      : source_(source),
+        end_(pairs.data() + pairs.size()),
+        next_block_(source.ahead<T>(std::ssize(pairs))),
+        scattered_(source.from_memory() && source.size() > 64 && !pairs.empty() &&
+                   pairs.back().j == 0) {}
+
+  [[nodiscard]] Index next_block() const { return next_block_; }
+
+  /// Main effects read each feature once, in pieces too short for the processor to foresee.
+  [[nodiscard]] QUADNET_KERNEL Index from(const RowBlock& block, const Pair* pair) const {
+    if (!scattered_ || pair->k == 0 || end_ - pair <= 4) return next_block_;
+    return source_.segment<T>(block, pair[4].k).data - source_.segment<T>(block, pair->k).data;
+  }
+
+ private:
+  const StandardColumns& source_;
+  const Pair* end_;
+  Index next_block_;
+  bool scattered_;
+};
+
 /// out[c] += left . u_k for `Count` pairs.
 template <class P, int Count, class T = typename P::Scalar>
 QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBlock& block,
-                                    Index ahead, const T* left, const Pair* pairs, double* out) {
+                                    const Lookahead<T>& lookahead, const T* left, const Pair* pairs,
+                                    double* out) {
   static_assert(2 * P::size <= row_unit);
   Reader<P> u[Count];
+  Index ahead[Count];
   T scale[Count];
   P sums[Count][2] = {};
   QUADNET_UNROLL
   for (int c = 0; c < Count; ++c) {
     const Segment<T> segment = source.segment<T>(block, pairs[c].k);
     u[c] = Reader<P>(segment);
+    ahead[c] = lookahead.from(block, pairs + c);
     scale[c] = segment.scale;
   }
   const auto add = [&](Index i, int half) QUADNET_KERNEL {
@@ -61,7 +90,7 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
   };
   for (Index i = 0; i < block.padded; i += 2 * P::size) {
     QUADNET_UNROLL
-    for (int c = 0; c < Count; ++c) u[c].request(i, ahead);
+    for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
     add(i, 0);
     add(i + P::size, 1);
   }
@@ -72,7 +101,7 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
 template <class T>
 Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd& v,
                             std::span<const Pair> pairs, const Machine& machine) {
-  const Index ahead = source.ahead<T>(std::ssize(pairs));
+  const Lookahead<T> lookahead(source, pairs);
   const auto add = [&]<class W>(W, const RowBlock& block, const T* weights, Index t, Index end,
                                 double* out) QUADNET_KERNEL {
     using P = PackOf<W, T>;
@@ -81,12 +110,13 @@ Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd
       const Index last = end_of_run(pairs, t, end);
       const Reader<P> u_j(source.segment<T>(block, pairs[t].j));
       for (Index i = 0; i < block.padded; i += P::size) {
-        u_j.request(i, ahead);
+        u_j.request(i, lookahead.next_block());
         (u_j[i] * P::load(weights + i)).store(&left[i]);
       }
       for (; t + 4 <= last; t += 4)
-        add_dots<P, 4>(source, block, ahead, left.data(), &pairs[t], out + t);
-      for (; t < last; ++t) add_dots<P, 1>(source, block, ahead, left.data(), &pairs[t], out + t);
+        add_dots<P, 4>(source, block, lookahead, left.data(), &pairs[t], out + t);
+      for (; t < last; ++t)
+        add_dots<P, 1>(source, block, lookahead, left.data(), &pairs[t], out + t);
     }
   };
   return sum_over_blocks<T>(source, v, 1, std::ssize(pairs), machine, add);
@@ -128,14 +158,16 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
 /// partners += the sum of value * u_k over `Count` pairs.
 template <class P, int Count, class T = typename P::Scalar>
 QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const RowBlock& block,
-                                        Index ahead, const Pair* pairs, const double* values,
-                                        T* partners) {
+                                        const Lookahead<T>& lookahead, const Pair* pairs,
+                                        const double* values, T* partners) {
   Reader<P> u[Count];
+  Index ahead[Count];
   P value[Count];
   QUADNET_UNROLL
   for (int c = 0; c < Count; ++c) {
     const Segment<T> segment = source.segment<T>(block, pairs[c].k);
     u[c] = Reader<P>(segment);
+    ahead[c] = lookahead.from(block, pairs + c);
     value[c] = P::constant(static_cast<T>(values[c]) * segment.scale);
   }
   const Index rows = block.padded;
@@ -147,7 +179,7 @@ QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const Row
   };
   for (Index i = 0; i < rows; i += 2 * P::size) {
     QUADNET_UNROLL
-    for (int c = 0; c < Count; ++c) u[c].request(i, ahead);
+    for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
     add(i);
     add(i + P::size);
   }
@@ -177,7 +209,7 @@ template <class T>
 void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
                     const double* values, const Machine& machine, Eigen::VectorXd& out) {
   const Index count = std::ssize(pairs);
-  const Index ahead = source.ahead<T>(count);
+  const Lookahead<T> lookahead(source, pairs);
   const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
     using P = PackOf<W, T>;
     BlockArray<T> partners;
@@ -186,13 +218,13 @@ void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
       const Index last = end_of_run(pairs, t, count);
       const Reader<P> u_j(source.segment<T>(block, pairs[t].j));
       for (; t + 4 <= last; t += 4) {
-        add_partners<P, 4>(source, block, ahead, &pairs[t], values + t, partners.data());
+        add_partners<P, 4>(source, block, lookahead, &pairs[t], values + t, partners.data());
       }
       for (; t < last; ++t) {
-        add_partners<P, 1>(source, block, ahead, &pairs[t], values + t, partners.data());
+        add_partners<P, 1>(source, block, lookahead, &pairs[t], values + t, partners.data());
       }
       for (Index i = 0; i < block.padded; i += P::size) {
-        u_j.request(i, ahead);
+        u_j.request(i, lookahead.next_block());
         P::load(rows + i).plus(u_j[i], P::load(&partners[i])).store(rows + i);
         P{}.store(&partners[i]);
       }
