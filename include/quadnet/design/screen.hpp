@@ -109,10 +109,7 @@ class Screen {
 
   /// Bounds from the remembered sweeps, where |Z remainder| is at most `distance`.
   [[nodiscard]] Candidates bound(const Blend& blend, double distance, const Query& query) {
-    Mixture mixture{.distance = distance};
-    for (Index i = 0; i < remembered_; ++i) {
-      mixture.rounding += std::abs(blend.weights[i]) * history_[i].error;
-    }
+    Mixture mixture{.distance = distance, .rounding = error(blend)};
     Candidates found(query);
     for (const Panel& panel : gains_.panels()) {
       for (Index i = 0; i < depth; ++i) {
@@ -126,21 +123,25 @@ class Screen {
     return found;
   }
 
-  /// As `sweep`, for the listed terms alone. It needs stored gains.
-  [[nodiscard]] Candidates check(std::vector<Pair> pairs, const Residual<B>& residual,
-                                 const Query& query) {
+  /// Closer bounds for the listed terms, given `change` = Z remainder. It needs stored gains.
+  [[nodiscard]] Candidates check(std::vector<Pair> pairs, const Blend& blend,
+                                 const Residual<B>& change, const Query& query) {
     sort_pairs(pairs);
     std::vector<Column> columns(pairs.size());
     for (std::size_t t = 0; t < pairs.size(); ++t) columns[t] = design_.scales().column(pairs[t]);
     const Eigen::VectorXd sums =
-        ColumnProducts(columns).sums(design_.backend(), Precision::search, residual.weighted);
+        ColumnProducts(columns).sums(design_.backend(), Precision::search, change.weighted);
     const Scalar* gains = gains_.of(gains_.panels().front(), gain_scratch_);
     Candidates found(query);
     for (Index t = 0; t < sums.size(); ++t) {
       const auto [j, k] = pairs[t];
       const auto& reach = gains_.reach(j > 0);
-      const double bound = pull(pairs[t], sums[t]) + error(residual) * reach[j] * reach[k];
-      const double gain = gains[design_.layout().flat(pairs[t])] * gains_.unit(j > 0);
+      const Index place = design_.layout().flat(pairs[t]);
+      double sum = -sums[t];
+      for (Index i = 0; i < remembered_; ++i) sum += blend.weights[i] * history_[i].sums[place];
+      const double bound =
+          pull(pairs[t], sum) + (error(change) + error(blend)) * reach[j] * reach[k];
+      const double gain = gains[place] * gains_.unit(j > 0);
       found.offer(pairs[t], bound * gain / query.threshold[j > 0 ? 1 : 0]);
     }
     found.finish();
@@ -174,6 +175,12 @@ class Screen {
   [[nodiscard]] double error(const Residual<B>& residual) const {
     const double here = 8 * std::numeric_limits<Scalar>::epsilon();
     return residual.error + residual.norm * (design_.backend().rounding(Precision::search) + here);
+  }
+
+  [[nodiscard]] double error(const Blend& blend) const {
+    double sum = 0;
+    for (Index i = 0; i < remembered_; ++i) sum += std::abs(blend.weights[i]) * history_[i].error;
+    return sum;
   }
 
   /// Sets `panel_`. Without products a sweep costs the reading of its features, so the known ones

@@ -140,8 +140,7 @@ class Gatekeeper {
       return rank(estimate, query);
     const auto blend = screen_.blend(estimate.point().beta);
     const double distance = set_.norm(blend.remainder);
-    const bool hopeless =
-        design_.settings().scaling != Scaling::none && distance > 0.7 * lowest(query);
+    const bool hopeless = scaled() && distance > 0.7 * lowest(query);
     if (hopeless) return rank(estimate, query);
 
     const auto affordable =
@@ -151,8 +150,8 @@ class Gatekeeper {
     if (suspects.floor() > floor) return rank(estimate, query);
     checked_ += set_.pass_cost() / 2 + real(suspects.list().size()) * design_.rows() * costs.listed;
     if (checked_ > 2 * sweep_cost) return rank(estimate, query);
-    return screen_.check(suspects.strongest(affordable + 1),
-                         residual(estimate, 0.03 * lowest(query)), query);
+    return screen_.check(suspects.strongest(affordable + 1), blend,
+                         change(blend.remainder, distance, query), query);
   }
 
   /// Bounds from a sweep at this very point, which is made unless it is the one last remembered.
@@ -160,13 +159,14 @@ class Gatekeeper {
     if (screen_.swept_last_at(estimate.point().beta)) return screen_.bound({{1}}, 0, query);
     latest_threshold_ = query.threshold;
     checked_ = 0;
-    return latest_ = screen_.sweep(residual(estimate, 0.01 * lowest(query)), estimate.point().beta,
-                                   query);
+    const double max_error = scaled() ? 0.01 * lowest(query) : 0;
+    return latest_ = screen_.sweep(estimate.residual(max_error), estimate.point().beta, query);
   }
 
  private:
   static constexpr Index batch = 16;
 
+  [[nodiscard]] bool scaled() const { return design_.settings().scaling != Scaling::none; }
   [[nodiscard]] bool has_products() const { return design_.layout().rows() > 1; }
   /// Without products, each batch reads a feature from memory for every term of the set.
   [[nodiscard]] Index tall_batch() const { return has_products() ? 12 : 33; }
@@ -175,8 +175,15 @@ class Gatekeeper {
     return has_products() ? std::min(query.threshold[0], query.threshold[1]) : query.threshold[0];
   }
 
-  [[nodiscard]] Residual<B> residual(Estimate<B>& estimate, double max_error) const {
-    return estimate.residual(design_.settings().scaling == Scaling::none ? 0 : max_error);
+  /// Z d, whose norm is at most `distance`. On a tall table d is mostly in the terms that have just
+  /// entered, so the others are not read, and count as error.
+  [[nodiscard]] Residual<B> change(const Eigen::VectorXd& d, double distance, const Query& query) {
+    const bool trims = tall() && set_.has_gram() && scaled();
+    const double least = trims ? 0.2 * lowest(query) / std::sqrt(real(set_.size())) : 0;
+    Eigen::VectorXd part = padded(d, d.size());
+    for (Index t = 0; t < d.size(); ++t) part[t] = std::abs(d[t]) < least ? 0 : d[t];
+    const double error = set_.norm(difference(d, part)) + set_.forward_error() * l1_norm(part);
+    return {set_.weighted_forward(part), distance + error, error};
   }
 
   /// Sets how many terms may join at once: as many as are active, and far more where, under a

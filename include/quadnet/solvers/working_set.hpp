@@ -151,9 +151,14 @@ class WorkingSet {
   /// H d.
   [[nodiscard]] Eigen::VectorXd multiply(const Eigen::VectorXd& d) {
     if (has_gram()) return gram_->multiply(d);
+    return products_.sums(backend(), precision_, weighted_forward(d));
+  }
+
+  /// diag(h) Z d, until the next product.
+  [[nodiscard]] const Vector& weighted_forward(const Eigen::VectorXd& d) {
     forward(d, scratch_);
     backend().map(scratch_, detail::Product{}, scratch_, weights());
-    return products_.sums(backend(), precision_, scratch_);
+    return scratch_;
   }
 
   /// out = Z d, in the set's precision.

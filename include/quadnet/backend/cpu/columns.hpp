@@ -59,10 +59,8 @@ class Reader {
     }
   }
 
-  /// Asks for row i of the next block. `ahead` is from `StandardColumns::ahead`.
-  QUADNET_KERNEL void request(Index i, Index ahead) const {
-    if (ahead != 0) prefetch(data_, ahead + i);
-  }
+  /// Asks memory for the value that lies `ahead` of row i.
+  QUADNET_KERNEL void request(Index i, Index ahead) const { prefetch(data_, ahead + i); }
 
   /// u / scale, for loops that can apply the scale once.
   [[nodiscard]] QUADNET_KERNEL P centered(Index i) const {

@@ -53,11 +53,15 @@ class Lookahead {
 
   /// Main effects read each feature once, in pieces too short for the processor to foresee.
   [[nodiscard]] QUADNET_KERNEL Index from(const RowBlock& block, const Pair* pair) const {
-    if (!scattered_ || pair->k == 0 || end_ - pair <= 4) return next_block_;
-    return source_.segment<T>(block, pair[4].k).data - source_.segment<T>(block, pair->k).data;
+    return scattered_ ? to_later_pair(block, pair) : next_block_;
   }
 
  private:
+  [[nodiscard]] QUADNET_OUTLINE Index to_later_pair(const RowBlock& block, const Pair* pair) const {
+    if (pair->k == 0 || end_ - pair <= 4) return next_block_;
+    return source_.segment<T>(block, pair[4].k).data - source_.segment<T>(block, pair->k).data;
+  }
+
   const StandardColumns& source_;
   const Pair* end_;
   Index next_block_;
@@ -89,8 +93,10 @@ QUADNET_KERNEL inline void add_dots(const StandardColumns& source, const RowBloc
     }
   };
   for (Index i = 0; i < block.padded; i += 2 * P::size) {
-    QUADNET_UNROLL
-    for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
+    if (ahead[0] != 0) {
+      QUADNET_UNROLL
+      for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
+    }
     add(i, 0);
     add(i + P::size, 1);
   }
@@ -102,6 +108,7 @@ template <class T>
 Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd& v,
                             std::span<const Pair> pairs, const Machine& machine) {
   const Lookahead<T> lookahead(source, pairs);
+  const Index ahead = lookahead.next_block();
   const auto add = [&]<class W>(W, const RowBlock& block, const T* weights, Index t, Index end,
                                 double* out) QUADNET_KERNEL {
     using P = PackOf<W, T>;
@@ -110,7 +117,7 @@ Eigen::VectorXd listed_sums(const StandardColumns& source, const Eigen::VectorXd
       const Index last = end_of_run(pairs, t, end);
       const Reader<P> u_j(source.segment<T>(block, pairs[t].j));
       for (Index i = 0; i < block.padded; i += P::size) {
-        u_j.request(i, lookahead.next_block());
+        if (ahead != 0) u_j.request(i, ahead);
         (u_j[i] * P::load(weights + i)).store(&left[i]);
       }
       for (; t + 4 <= last; t += 4)
@@ -134,8 +141,10 @@ inline Moments listed_moments(const StandardColumns& source, const Eigen::Vector
       P sums[2] = {};
       P squares[2] = {};
       for (Index i = 0; i < block.padded; i += 2 * P::size) {
-        term.u_j.request(i, ahead);
-        term.u_k.request(i, ahead);
+        if (ahead != 0) {
+          term.u_j.request(i, ahead);
+          term.u_k.request(i, ahead);
+        }
         QUADNET_UNROLL
         for (Index half = 0; half < 2; ++half) {
           const P z = term.unscaled(i + half * P::size);
@@ -178,8 +187,10 @@ QUADNET_KERNEL inline void add_partners(const StandardColumns& source, const Row
     sum.store(partners + i);
   };
   for (Index i = 0; i < rows; i += 2 * P::size) {
-    QUADNET_UNROLL
-    for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
+    if (ahead[0] != 0) {
+      QUADNET_UNROLL
+      for (int c = 0; c < Count; ++c) u[c].request(i, ahead[c]);
+    }
     add(i);
     add(i + P::size);
   }
@@ -210,6 +221,7 @@ void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
                     const double* values, const Machine& machine, Eigen::VectorXd& out) {
   const Index count = std::ssize(pairs);
   const Lookahead<T> lookahead(source, pairs);
+  const Index ahead = lookahead.next_block();
   const auto write = [&]<class W>(W, const RowBlock& block, T* rows) QUADNET_KERNEL {
     using P = PackOf<W, T>;
     BlockArray<T> partners;
@@ -224,7 +236,7 @@ void listed_forward(const StandardColumns& source, std::span<const Pair> pairs,
         add_partners<P, 1>(source, block, lookahead, &pairs[t], values + t, partners.data());
       }
       for (Index i = 0; i < block.padded; i += P::size) {
-        u_j.request(i, lookahead.next_block());
+        if (ahead != 0) u_j.request(i, ahead);
         P::load(rows + i).plus(u_j[i], P::load(&partners[i])).store(rows + i);
         P{}.store(&partners[i]);
       }
