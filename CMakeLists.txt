@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(quadnet VERSION 0.3.0 LANGUAGES CXX
+project(quadnet VERSION 0.4.0 LANGUAGES CXX
         DESCRIPTION "The elastic net with every pairwise interaction")
 
 option(QUADNET_OPENMP "Use OpenMP threads if the compiler has them" ON)
